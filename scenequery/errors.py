@@ -1,0 +1,13 @@
+"""The errors that a user can put right. The fronts print them without a traceback."""
+
+
+class SceneQueryError(Exception):
+    """Bad input or a missing resource; the message names the cause and the remedy."""
+
+
+class UnreachableMinimumError(SceneQueryError):
+    """No selection reaches the precision or recall that was asked for."""
+
+
+class UnreadableImageError(SceneQueryError):
+    """A file is not an image that can be decoded within the limits."""
