@@ -1,0 +1,1 @@
+"""Pixels to one vector per patch: the grid, colour, MR-SAR texture and pretrained backbones."""
