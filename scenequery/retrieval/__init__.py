@@ -1,0 +1,1 @@
+"""Probabilities to ranked images and a forecast."""
