@@ -1,0 +1,3 @@
+from scenequery.cli import main
+
+main()

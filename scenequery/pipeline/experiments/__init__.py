@@ -1,0 +1,1 @@
+"""What `scenequery run` can run."""

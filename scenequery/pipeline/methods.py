@@ -1,0 +1,98 @@
+"""Selecting images for a query, by the calibrated method or by one of the paper's.
+
+Search and evaluation both come through here, so what is measured is what users get.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar, get_args
+
+import numpy as np
+
+from scenequery.errors import SceneQueryError, UnreachableMinimumError
+from scenequery.pipeline.model import Model
+from scenequery.retrieval.binomial import Rates, as_counts
+from scenequery.retrieval.calibration import LEAST_IMAGES
+from scenequery.retrieval.forecast import Condition, Forecast, Outlook
+from scenequery.retrieval.goals import Goal
+from scenequery.retrieval.optimiser import PaperMethod, make_plan
+from scenequery.retrieval.query import Interval
+
+Method = Literal["calibrated"] | PaperMethod
+PAPER_METHODS: tuple[PaperMethod, ...] = get_args(PaperMethod)
+METHODS: tuple[Method, ...] = ("calibrated", *PAPER_METHODS)
+
+Named = TypeVar("Named", bound=str)
+
+CALIBRATE_HINT = "Label some of these images and run `scenequery calibrate`."
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Rows, best first. Only the calibrated method has an `outlook`."""
+
+    rows: np.ndarray
+    forecast: Forecast
+    plan: dict[str, Any] = field(default_factory=dict)
+    outlook: Outlook | None = None
+
+
+def select_calibrated(
+    conditions: Sequence[Condition], goal: Goal, top: int | None = None, hint: str = CALIBRATE_HINT
+) -> Selection:
+    """`top` takes the best so many images, whatever the goal."""
+    outlook = Outlook(conditions)
+    obstacle = next(filter(None, (belief.obstacle for belief, _ in conditions)), None)
+    if obstacle is None:
+        rows = outlook.order[: outlook.choose(goal) if top is None else top]
+        return Selection(rows, outlook.forecast(len(rows)), {}, outlook)
+    reason = f"No forecast: {obstacle}. {hint}"
+    if goal.min_precision or goal.min_recall:
+        raise UnreachableMinimumError(f"A minimum cannot be promised. {reason}")
+    rows = outlook.order[: outlook.guess(goal) if top is None else top]
+    return Selection(rows, Forecast(None, None, reason=reason))
+
+
+def select_by_paper(
+    method: PaperMethod,
+    model: Model,
+    column: int,
+    counts: np.ndarray,
+    interval: Interval,
+    goal: Goal,
+    distribution: np.ndarray | None = None,
+) -> Selection:
+    """`counts` is (images, members): the patches that each of the concept's detectors accepts."""
+    families = model.families
+    distribution = model.distributions[column] if distribution is None else distribution
+    rates = zip(families.p[column].tolist(), families.q[column].tolist(), strict=True)
+    family = [Rates(*pair) for pair in rates]
+    plan = make_plan(method, as_counts(interval, model.patches), family, distribution, goal)
+
+    reported = counts[:, plan.detector].astype(np.int16)
+    rows = np.flatnonzero(plan.system.holds(reported))
+    rows = rows[np.argsort(np.abs(2 * reported[rows] - sum(plan.system)), kind="stable")]
+    forecast = Forecast(plan.precision if len(rows) else None, plan.recall)
+    if method == "mapping":
+        forecast = Forecast(None, None, reason="Query mapping makes no forecast.")
+    elif plan.recall is None or model.calibration.images_for([column]) < LEAST_IMAGES:
+        forecast = Forecast(None, None, reason="No forecast: too few training images would match.")
+    if forecast.reason and (goal.min_precision or goal.min_recall):
+        raise UnreachableMinimumError(f"A minimum cannot be promised. {forecast.reason}")
+    member = (column, plan.detector)
+    detector = {
+        "features": model.detector.voices[families.voice[member]],
+        "threshold": round(int(families.level[member]) / 255, 3),
+        "p": family[plan.detector].p,
+        "q": family[plan.detector].q,
+    }
+    return Selection(
+        rows, forecast, {"system": plan.system.percent(model.patches), "detector": detector}
+    )
+
+
+def as_method(name: str, among: Sequence[Named]) -> Named:
+    for method in among:
+        if method == name.lower():
+            return method
+    raise SceneQueryError(f"Unknown method {name!r}. Methods: {', '.join(among)}.")

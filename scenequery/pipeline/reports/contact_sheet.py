@@ -1,0 +1,58 @@
+"""An answer as one HTML file, with each concept's patches drawn over the photos."""
+
+import os
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+
+from scenequery.detectors.families import PLAIN_LEVEL
+from scenequery.errors import UnreadableImageError
+from scenequery.files import StrPath
+from scenequery.pipeline.images import thumbnail
+from scenequery.pipeline.reports.page import data_url, render
+from scenequery.pipeline.searching import Answer
+from scenequery.pipeline.workers import map_in_threads, silent
+
+MOST_IMAGES = 500
+THUMBNAIL_SIDE = 320
+COLOURS = ("#ff2d95", "#ffc400", "#00c8ff", "#7c4dff", "#00e676", "#ff6d00")
+
+
+def contact_sheet(answer: Answer, path: StrPath, most: int = MOST_IMAGES) -> None:
+    """Write the best `most` images. The file holds their thumbnails, and no absolute path."""
+    grid, matches = answer.collection.model.extractor.grid, answer.matches(0, most)
+    rows = answer.rows[:most].tolist()
+    maps = {name: concept.maps(rows) for name, concept in answer.concepts.items() if rows}
+    pictures = map_in_threads(_picture, [match.path for match in matches], "Drawing", silent)
+    cards = [
+        {
+            "match": match,
+            "name": os.path.relpath(match.path, answer.collection.folder),
+            "picture": picture,
+            "outlines": {name: _outline(levels[place], grid) for name, levels in maps.items()},
+        }
+        for place, (match, picture) in enumerate(zip(matches, pictures, strict=True))
+    ]
+    render(
+        "contact_sheet.html",
+        Path(path),
+        query=answer.plan["query"],
+        summary=answer.summary(),
+        total=len(answer),
+        cards=cards,
+        grid=grid,
+        colours=dict(zip(answer.concepts, cycle(COLOURS))),
+    )
+
+
+def _picture(path: str) -> str | None:
+    try:
+        return data_url("jpeg", thumbnail(path, THUMBNAIL_SIDE))
+    except UnreadableImageError:
+        return None
+
+
+def _outline(levels: np.ndarray, grid: int) -> str:
+    patches = np.argwhere(levels.reshape(grid, grid) >= PLAIN_LEVEL)
+    return "".join(f"M{column} {row}h1v1h-1z" for row, column in patches)

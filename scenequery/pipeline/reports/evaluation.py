@@ -1,0 +1,103 @@
+"""An evaluation as tables and plots."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+
+from scenequery.files import StrPath, write_atomically
+from scenequery.pipeline.evaluation import Evaluation, Outcome
+from scenequery.pipeline.reports.page import Plot, Report, Table, literal, panels
+
+SCORE_COLUMNS = (
+    "queries",
+    "F1",
+    "forecast error",
+    "best constant's error",
+    "inside",
+    "range width",
+)
+
+
+def write_evaluation(evaluation: Evaluation, folder: StrPath) -> Path:
+    write_atomically(Path(folder, "evaluation.json"), json.dumps(evaluation.as_dict()).encode())
+    return Report("Evaluation", evaluation.notes, evaluation_sections(evaluation)).write(folder)
+
+
+def evaluation_sections(evaluation: Evaluation) -> list[Table | Plot]:
+    by_method = {name: evaluation.under(name) for name in evaluation.methods if name != "mapping"}
+    return [*summary_tables(evaluation), forecast_plot(by_method), query_table(evaluation.outcomes)]
+
+
+def summary_tables(evaluation: Evaluation) -> list[Table]:
+    return [
+        Table(
+            "Images",
+            ["evaluated", "left out as trained on", "patch accuracy"],
+            [(evaluation.images, evaluation.left_out, evaluation.patch_accuracy)],
+        ),
+        Table(
+            "Detectors",
+            ["concept", "p", "q", "patch F1", "coverage error"],
+            [(name, *figures.values()) for name, figures in evaluation.concepts.items()],
+            "At probability 0.5. Coverage error is the mean absolute gap, in points.",
+        ),
+        Table(
+            "Standard queries",
+            ["method", *SCORE_COLUMNS],
+            [(name, *astuple(scores)) for name, scores in evaluation.methods.items()],
+            "Errors and widths are in points. Inside is the share of actual values in the 90% range.",
+        ),
+        Table(
+            "Minimums",
+            ["asked for", "accepted", "met", "mean precision", "mean recall"],
+            [(name, *figures.values()) for name, figures in evaluation.promises.items()],
+        ),
+    ]
+
+
+def query_table(outcomes: Sequence[Outcome]) -> Table:
+    header = [
+        "query",
+        "method",
+        "relevant",
+        "selected",
+        "precision",
+        "forecast",
+        "recall",
+        "forecast",
+    ]
+    rows = [
+        (
+            o.query,
+            o.method,
+            o.relevant,
+            o.selected,
+            o.precision,
+            o.forecast.precision,
+            o.recall,
+            o.forecast.recall,
+        )
+        for o in outcomes
+    ]
+    return Table("Every query", header, rows)
+
+
+def forecast_plot(groups: Mapping[str, Sequence[Outcome]]) -> Plot:
+    figure, axes = panels(len(groups), "forecast", "actual")
+    for panel, (name, outcomes) in zip(axes, groups.items(), strict=True):
+        panel.set(title=literal(name), xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        panel.axline((0, 0), slope=1, color="grey", linewidth=1)
+        compared = [pair for outcome in outcomes if (pair := outcome.comparisons())]
+        for side, label in enumerate(("precision", "recall")):
+            entries = [pair[side] for pair in compared]
+            actual, forecast = np.reshape([entry[:2] for entry in entries], (-1, 2)).T
+            panel.scatter(forecast, actual, s=16, color=f"C{side}", label=label, zorder=3)
+            for value, _, ends in entries:
+                if ends:
+                    panel.hlines(value, *ends, color=f"C{side}", alpha=0.25, linewidth=1)
+    axes[0].legend()
+    note = "One point for each query. Bars are 90% ranges; one that crosses the diagonal held."
+    return Plot("Forecast against actual", figure, note)
