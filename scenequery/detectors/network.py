@@ -23,7 +23,7 @@ SCALING_IMAGES = 256
 @dataclass(frozen=True)
 class NetworkSettings:
     hidden: int = 192
-    epochs: int = 30
+    epochs: int = 60
     least_steps: int = 400
     learning_rate: float = 0.006
     weight_decay: float = 0.1

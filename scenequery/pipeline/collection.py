@@ -19,7 +19,7 @@ from scenequery.pipeline.view import View, current_view, saved_view
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.belief import Belief
 from scenequery.retrieval.calibration import side_by_side
-from scenequery.retrieval.estimates import Estimates
+from scenequery.retrieval.estimates import FULL, Estimates
 from scenequery.retrieval.query import unknown_concept
 
 if TYPE_CHECKING:
@@ -52,17 +52,22 @@ class Concept:
 class Collection:
     """A folder as its index knows it. Call `update` to take in changes on disk.
 
+    `index` and `labels` name the folders that hold them; both default to the user's data folder.
     An object is for one thread at a time; any number of objects and processes may share an index.
     """
 
     def __init__(
-        self, folder: StrPath, model: ModelLike = None, index: StrPath | None = None
+        self,
+        folder: StrPath,
+        model: ModelLike = None,
+        index: StrPath | None = None,
+        labels: StrPath | None = None,
     ) -> None:
         self.folder = Path(os.path.abspath(Path(folder).expanduser()))
         self.root = self.folder.resolve()
         self.model = as_model(model)
         self.store = Store(index)
-        self.labels = LabelStore()
+        self.labels = LabelStore(labels)
         self._view: View | None = None
         self._lessons: dict[str, Lesson] = {}
         self._beliefs: dict[tuple[object, ...], Belief] = {}
@@ -144,6 +149,12 @@ class Collection:
             return self.store.maps(self.model, view.digests_of(rows))[:, column]
 
         return Concept(self.model, column, view.estimates, view.counts[column], maps)
+
+    def histogram(self, name: str, bins: int) -> np.ndarray:
+        """How many images have each estimated coverage, in equal bins from 0 to 100%."""
+        concept = self.concept(name)
+        coverage = concept.estimates.coverage[concept.column].astype(np.intp)
+        return np.bincount(coverage * bins // (FULL + 1), minlength=bins)
 
     def belief(self, names: Sequence[str]) -> Belief:
         """What is known of the summed coverage of some concepts in every image."""

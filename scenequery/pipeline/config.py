@@ -106,7 +106,7 @@ class TrainConfig(Strict):
     grid: int = Field(10, ge=2, le=32)
     folds: int = Field(5, ge=2, le=20)
     seed: int = Field(0, ge=0, lt=2**32)
-    epochs: int = Field(30, ge=1, le=1000)
+    epochs: int = Field(60, ge=1, le=1000)
     concepts: Names = []
     optional_concepts: Names = []
     least_patch_f1: float = Field(0.5, ge=0, le=1)

@@ -3,10 +3,11 @@
 import os
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from scenequery.files import data_folder
+from scenequery.files import StrPath, data_folder
 from scenequery.pipeline.database import Database
 
 FORMAT = 1
@@ -42,8 +43,8 @@ class Painting:
 class LabelStore:
     """The file is not created until there is something to keep in it."""
 
-    def __init__(self) -> None:
-        self.path = data_folder() / FILE_NAME
+    def __init__(self, directory: StrPath | None = None) -> None:
+        self.path = Path(directory or data_folder(), FILE_NAME)
         self._database: Database | None = None
 
     def concepts(self) -> list[str]:

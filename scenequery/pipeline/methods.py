@@ -18,7 +18,7 @@ from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.optimiser import PaperMethod, make_plan
 from scenequery.retrieval.query import Interval
 
-Method = Literal["calibrated"] | PaperMethod
+Method = Literal["calibrated", PaperMethod]
 PAPER_METHODS: tuple[PaperMethod, ...] = get_args(PaperMethod)
 METHODS: tuple[Method, ...] = ("calibrated", *PAPER_METHODS)
 

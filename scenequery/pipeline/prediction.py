@@ -93,14 +93,11 @@ def _read_distribution(path: Path, patches: int) -> np.ndarray:
     if (
         table.shape[1] == 2
         or "coverage" in heading
-        or (1 in table.shape
-        and table.size != patches + 1)
+        or (1 in table.shape and table.size != patches + 1)
     ):
         values = table[:, 0] if table.shape[1] == 2 else table.ravel()
-        if (
-            not ((values >= 0) & (values <= 100)).all()
-            or (0 < values.max() <= 1
-            and (values % 1).any())
+        if not ((values >= 0) & (values <= 100)).all() or (
+            0 < values.max() <= 1 and (values % 1).any()
         ):
             raise SceneQueryError(f"{path}: coverages must be in percent, from 0 to 100.")
         counts = np.rint(values * patches / 100).astype(int)

@@ -52,7 +52,7 @@ class FeedbackLoop:
     def __init__(
         self,
         collection: Collection,
-        images: Images | Sequence[Example] = (),
+        images: Images | Sequence[Example | int] = (),
         *,
         where: str | Answer | None = None,
         strategy: str = "default",

@@ -11,6 +11,7 @@ import numpy as np
 import xxhash
 
 from scenequery.detectors.families import LEVELS
+from scenequery.detectors.network import NetworkDetector
 from scenequery.errors import SceneQueryError
 from scenequery.features.packing import unpack_patches
 from scenequery.files import StrPath
@@ -43,10 +44,14 @@ class Offer:
 
 @dataclass(frozen=True)
 class LessonStatus:
+    """Counts of painted images. A new concept `wants_examples` that the user picks by hand."""
+
     concept: str
     painted: int
     showing: int
+    fair: int
     needed_for_forecast: int
+    wants_examples: bool
 
 
 class Lesson:
@@ -73,7 +78,9 @@ class Lesson:
     def status(self) -> LessonStatus:
         paintings = self.paintings
         showing, fair = sum(p.mask.any() for p in paintings), sum(p.fair for p in paintings)
-        return LessonStatus(self.concept, len(paintings), int(showing), max(LEAST_IMAGES - fair, 0))
+        unformed = not showing and self.concept not in self.collection.model.concepts
+        needed = max(LEAST_IMAGES - fair, 0)
+        return LessonStatus(self.concept, len(paintings), int(showing), fair, needed, unformed)
 
     def applies(self) -> bool:
         """Whether queries use this lesson.
@@ -89,6 +96,10 @@ class Lesson:
     def taught(self) -> "Concept":
         """The concept over the whole collection, retrained if the paintings have changed."""
         return self._pupil.concept(self.paintings)
+
+    def detector(self) -> NetworkDetector:
+        """The detector as the paintings so far have trained it."""
+        return self._pupil.detector(self.paintings)
 
     def paint(self, image: StrPath | int, patches: np.ndarray | Sequence[bool]) -> None:
         """Save which patches of an indexed image show the concept; the rest do not."""
@@ -128,8 +139,7 @@ class Lesson:
         if (chance := self._next_by_chance(rows)) is None:
             return None
         if random is None:
-            blind = not status.showing and self.concept not in self.collection.model.concepts
-            random = blind or (status.painted + 1) % RANDOM_EVERY == 0
+            random = status.wants_examples or (status.painted + 1) % RANDOM_EVERY == 0
         if random:
             return self.look(chance, random=True)
         candidates = self._candidates(rows)
@@ -210,7 +220,7 @@ class Lesson:
         collection, model = self.collection, self.collection.model
         if not self.applies():
             return self._pupil.prior(rows) / LEVELS
-        detector = self._pupil.detector(self.paintings)
+        detector = self.detector()
         packed, _ = collection.store.features(model, collection.view.digests_of(rows))
         parts = np.array_split(packed, -(-len(packed) // 32))
         grid = model.extractor.grid

@@ -102,10 +102,7 @@ def train_on(dataset: Dataset, config: TrainConfig, progress: Progress = silent)
     absent = [concept for concept in wanted if not shown[concept]]
     notes = [f"No image shows, so the model leaves out: {', '.join(absent)}."] if absent else []
 
-    extractor = Extractor(config.feature_kind, config.grid)
-    if config.feature_kind == "histograms":
-        extractor = with_learned_edges(extractor, dataset.images)
-    described = describe(dataset.with_concepts(concepts), extractor, progress)
+    described = describe_for_training(dataset.with_concepts(concepts), config, progress)
     model = fit_model(described, config, progress)
     quality = model.card["quality"]
     optional = set(config.optional_concepts) & set(concepts)
@@ -117,6 +114,13 @@ def train_on(dataset: Dataset, config: TrainConfig, progress: Progress = silent)
         model = fit_model(described.with_concepts(kept), config, progress)
     notes += _unforecast(model, model.concepts)
     return Trained(model, described.dataset, described.skipped, notes)
+
+
+def describe_for_training(dataset: Dataset, config: TrainConfig, progress: Progress) -> Described:
+    extractor = Extractor(config.feature_kind, config.grid)
+    if config.feature_kind == "histograms":
+        extractor = with_learned_edges(extractor, dataset.images)
+    return describe(dataset, extractor, progress)
 
 
 def fit_model(described: Described, config: TrainConfig, progress: Progress = silent) -> Model:

@@ -31,10 +31,33 @@ SUFFIXES = (*IMAGE_SUFFIXES, TEXT_SUFFIX)
 # These two data sets are published without a class list.
 VOC_CLASSES = numbered(
     "Pascal VOC's classes",
-    ["background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"],
+    [
+        "background",
+        "aeroplane",
+        "bicycle",
+        "bird",
+        "boat",
+        "bottle",
+        "bus",
+        "car",
+        "cat",
+        "chair",
+        "cow",
+        "diningtable",
+        "dog",
+        "horse",
+        "motorbike",
+        "person",
+        "pottedplant",
+        "sheep",
+        "sofa",
+        "train",
+        "tvmonitor",
+    ],
 )
 STANFORD_CLASSES = numbered(
-    "Stanford's classes", ["sky", "tree", "road", "grass", "water", "building", "mountain", "foreground"]
+    "Stanford's classes",
+    ["sky", "tree", "road", "grass", "water", "building", "mountain", "foreground"],
 )
 
 GREY = 0x010101

@@ -9,7 +9,7 @@ import numpy as np
 
 from scenequery.files import StrPath, write_atomically
 from scenequery.pipeline.evaluation import Evaluation, Outcome
-from scenequery.pipeline.reports.page import Plot, Report, Table, literal, panels
+from scenequery.pipeline.reports.page import Plot, Report, Section, Table, literal, panels
 
 SCORE_COLUMNS = (
     "queries",
@@ -26,7 +26,7 @@ def write_evaluation(evaluation: Evaluation, folder: StrPath) -> Path:
     return Report("Evaluation", evaluation.notes, evaluation_sections(evaluation)).write(folder)
 
 
-def evaluation_sections(evaluation: Evaluation) -> list[Table | Plot]:
+def evaluation_sections(evaluation: Evaluation) -> list[Section]:
     by_method = {name: evaluation.under(name) for name in evaluation.methods if name != "mapping"}
     return [*summary_tables(evaluation), forecast_plot(by_method), query_table(evaluation.outcomes)]
 

@@ -33,11 +33,14 @@ class Plot:
     note: str = ""
 
 
+Section = Table | Plot
+
+
 @dataclass
 class Report:
     title: str
     notes: list[str] = field(default_factory=list)
-    sections: list[Table | Plot] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
 
     def write(self, folder: StrPath) -> Path:
         """Write report.html, and a CSV or PNG for each section. Returns the page."""

@@ -1,0 +1,71 @@
+"""Assembles the app, and runs it on loopback."""
+
+import socket
+import webbrowser
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.responses import Response
+
+from scenequery.errors import SceneQueryError
+from scenequery.pipeline.collection import Collection
+from scenequery.pipeline.listing import MAX_MEGAPIXELS
+from scenequery.web import refining, searching, teaching
+from scenequery.web.guard import Guard
+from scenequery.web.shared import reply
+from scenequery.web.workspace import GoneError, Workspace
+
+HOST = "127.0.0.1"
+
+
+def create_app(collection: Collection, max_megapixels: float = MAX_MEGAPIXELS) -> FastAPI:
+    app = FastAPI(title="scenequery", docs_url=None, redoc_url=None)
+    app.state.workspace = Workspace(collection, max_megapixels)
+    for routes in (searching, refining, teaching):
+        app.include_router(routes.router, prefix="/api")
+    app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
+    for mistake in (SceneQueryError, OSError, RequestValidationError):
+        app.add_exception_handler(mistake, _explain)
+    app.add_middleware(Guard)
+    return app
+
+
+def serve(
+    collection: Collection,
+    port: int,
+    update: bool,
+    max_megapixels: float,
+    open_browser: bool,
+    tell: Callable[[str], None],
+) -> None:
+    """Serve until interrupted. Indexing goes on behind the page."""
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError:
+        raise SceneQueryError(
+            f"Cannot listen on port {port}; choose another with --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    app = create_app(collection, max_megapixels)
+    if update:
+        app.state.workspace.start_indexing()
+    address = f"http://{HOST}:{listener.getsockname()[1]}/"
+    tell(f"Serving {collection.folder} at {address} (Ctrl-C stops it)")
+    if open_browser:
+        webbrowser.open(address)
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
+    try:
+        uvicorn.Server(config).run([listener])
+    finally:
+        app.state.workspace.stop()
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return reply({"error": f"{first['loc'][-1]}: {first['msg']}"}, 422)
+    return reply({"error": str(error)}, 404 if isinstance(error, GoneError) else 400)

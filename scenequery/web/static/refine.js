@@ -1,0 +1,116 @@
+import { call, pictureOf, taskQueue } from "./api.js";
+import { card } from "./cards.js";
+import { $, counted, onKeys } from "./dom.js";
+import { go } from "./route.js";
+
+const run = taskQueue($("refine"));
+let origin = {};
+let loop = null;
+
+export const parameters = () => ({ view: "refine", ...origin });
+
+export function open({ like, where, top }) {
+  const changed = like !== origin.like || where !== origin.where || top !== origin.top;
+  if ((like || where) && (changed || !loop)) start({ like, where, top });
+}
+
+function start(from, file) {
+  origin = from;
+  run(async () => {
+    const { like, where, top } = from;
+    const { loop: key, results } = await call("POST", "loops", { image: like, where, top }, file);
+    loop = { key, results, labels: new Map(), history: [] };
+    $("example").hidden = !like && !file;
+    if (like || file) $("example").src = file ? URL.createObjectURL(file) : pictureOf({ id: like });
+    await askAgain();
+  });
+}
+
+async function askAgain() {
+  ({ pool: loop.pool } = await call("POST", `loops/${loop.key}/ask`));
+  loop.cursor = 0;
+  draw();
+}
+
+async function setLabel(id, relevant) {
+  ({ results: loop.results } = await call("PUT", `loops/${loop.key}/labels/${id}`, {}, { relevant }));
+  if (relevant == null) loop.labels.delete(id);
+  else loop.labels.set(id, relevant);
+}
+
+/** Labels an image; with none given, the one under the cursor when its turn comes. */
+function label(relevant, image) {
+  run(async () => {
+    const { pool, cursor, labels } = loop;
+    const { id } = image ?? pool[cursor] ?? {};
+    if (!id) return;
+    const before = labels.get(id);
+    await setLabel(id, relevant);
+    loop.history.push({ id, before, pool, cursor });
+    const open = pool.map((_, step) => (cursor + step) % pool.length).find((at) => !labels.has(pool[at].id));
+    if (open === undefined) return askAgain();
+    loop.cursor = open;
+    draw();
+  });
+}
+
+async function undo() {
+  const last = loop.history.at(-1);
+  if (!last) return;
+  await setLabel(last.id, last.before);
+  loop.history.pop();
+  Object.assign(loop, { pool: last.pool, cursor: last.cursor });
+  draw();
+}
+
+function moveTo(cursor) {
+  loop.cursor = Math.max(0, Math.min(cursor, loop.pool.length - 1));
+  draw();
+}
+
+function draw() {
+  const tile = (image, open) => {
+    const element = card(image, { Yes: () => label(true, image), No: () => label(false, image) }, open);
+    if (loop.labels.has(image.id)) element.classList.add(loop.labels.get(image.id) ? "yes" : "no");
+    return element;
+  };
+  $("pool").replaceChildren(...loop.pool.map((image, at) => tile(image, at === loop.cursor ? undefined : () => moveTo(at))));
+  $("pool").children[loop.cursor]?.classList.add("current");
+  $("similar").replaceChildren(...loop.results.map((image) => tile(image)));
+  $("refine-status").textContent = [
+    loop.pool.length ? "Your answers on these teach the most" : "Nothing is left to ask",
+    origin.where && `within “${origin.where}”`,
+    counted(loop.labels.size, "answer"),
+  ].filter(Boolean).join(" · ");
+  $("undo").disabled = !loop.history.length;
+  $("refine-start").hidden = true;
+  $("refine-loop").hidden = false;
+}
+
+function startFromFile(file) {
+  if (!file) return;
+  go({ view: "refine" });
+  start({}, file);
+}
+
+$("yes").onclick = () => label(true);
+$("no").onclick = () => label(false);
+$("undo").onclick = () => run(undo);
+$("others").onclick = () => run(askAgain);
+onKeys($("refine"), {
+  y: () => loop && label(true),
+  n: () => loop && label(false),
+  u: () => loop && run(undo),
+  s: () => loop && run(askAgain),
+  arrowleft: () => loop && moveTo(loop.cursor - 1),
+  arrowright: () => loop && moveTo(loop.cursor + 1),
+});
+
+// A browser cannot show every format that the server can read.
+$("example").onerror = ({ target }) => (target.hidden = true);
+$("upload").onchange = ({ target }) => startFromFile(target.files[0]);
+addEventListener("dragover", (event) => event.preventDefault());
+addEventListener("drop", (event) => {
+  event.preventDefault();
+  startFromFile(event.dataTransfer.files[0]);
+});

@@ -1,0 +1,121 @@
+import { address, call, taskQueue } from "./api.js";
+import { card } from "./cards.js";
+import { drawCurve } from "./curve.js";
+import { $, counted, percent, say } from "./dom.js";
+import { go, remember } from "./route.js";
+import { drawSliders, showRanges } from "./sliders.js";
+import * as teach from "./teach.js";
+
+const run = taskQueue($("search"));
+let wanted = { q: "" };
+let answer = { terms: [], selected: 0 };
+let shown = wanted;
+let queued = false;
+let status;
+
+export const parameters = () => wanted;
+
+export function open({ q = "", top }, collection) {
+  $("query").value = q;
+  wanted = { q, top };
+  refresh(collection);
+}
+
+export function refresh(collection) {
+  status = collection;
+  run(async () => drawSliders(await call("GET", "histograms"), moveSlider));
+  ask(wanted);
+}
+
+/** A dragged slider outruns the server, so only its newest position is asked for. */
+function ask(query) {
+  wanted = query;
+  if (queued) return;
+  queued = true;
+  run(async () => {
+    queued = false;
+    const asked = wanted;
+    const reply = await call("GET", "search", asked);
+    say($("query-problem"), reply.error);
+    if (reply.error && !$("results").children.length) $("count").textContent = "No search yet";
+    if (reply.error) return;
+    if (!$("search").hidden) remember(asked);
+    show(reply, asked);
+  });
+}
+
+function show(reply, asked) {
+  [answer, shown] = [reply, asked];
+  if (asked === wanted) showRanges(answer.terms);
+  [$("count").textContent, $("forecast").textContent] = describe(answer);
+  drawCurve(answer, (top) => ask({ q: wanted.q, top }));
+  $("answer-tools").hidden = !answer.terms.length || !answer.selected;
+  $("balance").hidden = asked.top == null;
+  for (const kind of ["csv", "txt"]) $(`download-${kind}`).href = address("/api/download", { ...asked, kind });
+  $("results").replaceChildren();
+  append(answer.results);
+}
+
+function describe({ terms, selected, forecast, curve }) {
+  if (!status.images) {
+    return status.indexing.running
+      ? ["Indexing…", "Images appear here as they become ready."]
+      : ["No images here", "This folder holds no image that can be read."];
+  }
+  if (!terms.length) return [counted(selected, "image"), "Type a query, or drag a slider."];
+  if (!selected) {
+    const nearest = curve.length ? ", or click the curve to see the nearest images" : "";
+    return ["Nothing is likely to match", `Widen a range${nearest}.`];
+  }
+  if (forecast.reason) return [counted(selected, "image"), forecast.reason];
+  const range = ([low, high]) => `${percent(low)}–${percent(high)}%`;
+  const [right, finds] = [range(forecast.precision_interval), range(forecast.recall_interval)];
+  return [counted(selected, "image"), `${right} of them right; finds ${finds} of all matches`];
+}
+
+function append(images) {
+  const lesson = teach.parameters();
+  const tile = (image) =>
+    card(image, {
+      "More like this": () => go({ view: "refine", like: image.id }),
+      ...(lesson.concept && { Paint: () => go({ ...lesson, image: image.id }) }),
+    });
+  $("results").append(...images.map(tile));
+  // Observing afresh reports whether the end of the grid is still in sight.
+  nearEnd.unobserve($("more"));
+  if (images.length && $("results").children.length < answer.selected) nearEnd.observe($("more"));
+}
+
+const nearEnd = new IntersectionObserver(
+  (entries) => {
+    if (!entries.at(-1).isIntersecting) return;
+    run(async () => {
+      const start = $("results").children.length;
+      append((await call("GET", "search", { ...shown, start })).results);
+    });
+  },
+  { rootMargin: "400px" },
+);
+
+function moveSlider(name, range) {
+  const terms = answer.terms.filter(({ concepts }) => concepts.length > 1 || concepts[0] !== name);
+  if (range) terms.push({ concepts: [name], range });
+  answer.terms = terms;
+  const text = ({ concepts, range }) => `${concepts.join(" + ")} ${range.map((end) => +end.toFixed(2)).join("-")}%`;
+  $("query").value = terms.map(text).join(", ");
+  ask({ q: $("query").value });
+}
+
+let typing;
+function submit(event) {
+  event?.preventDefault();
+  clearTimeout(typing);
+  ask({ q: $("query").value });
+}
+$("query-form").onsubmit = submit;
+$("query").oninput = () => {
+  clearTimeout(typing);
+  typing = setTimeout(submit, 500);
+};
+$("balance").onclick = () => ask({ q: wanted.q });
+$("refine-answer").onclick = () => go({ view: "refine", where: shown.q, top: shown.top });

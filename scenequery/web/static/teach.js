@@ -1,0 +1,148 @@
+import { address, call, pictureOf, taskQueue } from "./api.js";
+import { card } from "./cards.js";
+import { $, counted, el, noteAspect, onKeys } from "./dom.js";
+import { go, remember } from "./route.js";
+
+const run = taskQueue($("teach"));
+let concept = "";
+let offer = null;
+let saved = [];
+let collection;
+
+export const parameters = () => ({ view: "teach", concept });
+
+export function open(wanted, status) {
+  collection = status;
+  $("known").replaceChildren(...status.concepts.map((name) => el("option", { value: name })));
+  if (wanted.concept !== concept) saved = [];
+  $("concept").value = concept = wanted.concept ?? "";
+  if (concept && wanted.image) return look(wanted.image);
+  if (concept) return run(async () => advance(await call("GET", "lesson", { concept })));
+  $("lesson").hidden = true;
+  prompt("Teach a concept", "Name something new, or a concept that is often wrong. Then paint where it is in a few images.");
+}
+
+/** A new concept starts from images that the user picks, since the detector cannot find any yet. */
+async function advance(state) {
+  concept = state.status.concept;
+  remember(parameters());
+  if (!state.offer) prompt("Nothing is left to paint", "Every indexed image is painted or skipped.");
+  else if (state.status.wants_examples) await pickStarter();
+  else paint(state.offer);
+  report(state.status);
+}
+
+function prompt(title, hint) {
+  offer = null;
+  [$("teach-title").textContent, $("teach-hint").textContent] = [title, hint];
+  $("teach-start").hidden = false;
+  $("painter").hidden = true;
+  $("starters").replaceChildren();
+}
+
+async function pickStarter() {
+  prompt(`Pick an image that shows “${concept}”`, "Or find one in Search, and press Paint on it.");
+  await addStarters();
+}
+
+async function addStarters() {
+  $("more-starters")?.remove();
+  const { results, selected } = await call("GET", "search", { start: $("starters").children.length });
+  const choose = (image) => () => look(image.id);
+  $("starters").append(...results.map((image) => card(image, {}, choose(image))));
+  if ($("starters").children.length < selected) {
+    $("starters").append(el("button", { id: "more-starters", onclick: () => run(addStarters) }, "More images"));
+  }
+}
+
+function look(image) {
+  run(async () => {
+    const state = await call("GET", "lesson", { concept, image });
+    paint(state.offer);
+    report(state.status);
+  });
+}
+
+function paint(next) {
+  offer = next;
+  $("teach-start").hidden = true;
+  $("starters").replaceChildren();
+  $("painter").hidden = false;
+  $("paint-title").textContent = `Paint the patches that are mostly “${concept}”`;
+  $("paint-why").textContent = offer.random
+    ? "Drawn at random for the forecast. If there is none here, save it empty."
+    : "Drag to correct the detector's guess.";
+  $("canvas").src = pictureOf(offer, "large");
+  $("patches").style.setProperty("--grid", collection.grid);
+  const cell = (guess, patch) => el("button", { "aria-pressed": guess >= 0.5, "aria-label": `Patch ${patch}` });
+  $("patches").replaceChildren(...offer.guess.map(cell));
+  document.activeElement.blur();
+}
+
+function report({ painted, showing, needed_for_forecast: needed, fair }) {
+  $("lesson").hidden = false;
+  $("lesson-status").textContent = `${counted(painted, "image")} painted; ${showing} with “${concept}”.`;
+  Object.assign($("fair"), { max: fair + needed, value: fair });
+  $("lesson-forecast").textContent = needed
+    ? `The forecast needs ${counted(needed, "more random image")}.`
+    : "The forecast is ready, and narrows with each random image.";
+  $("try").hidden = !showing;
+  $("export").hidden = !painted;
+  $("export").href = address("/api/lesson/export", { concept });
+  $("unpaint").disabled = !saved.length;
+}
+
+/** Acts on the image that is shown now, so a second key press cannot reach an unseen one. */
+function onOffer(act) {
+  return () => {
+    const shown = offer;
+    const patches = [...$("patches").children].map((cell) => cell.ariaPressed === "true");
+    run(async () => shown && shown === offer && advance(await act(shown.id, patches)));
+  };
+}
+
+const save = onOffer(async (id, patches) => {
+  const state = await call("PUT", `lesson/${id}`, { concept }, { patches });
+  saved.push(id);
+  return state;
+});
+const skip = onOffer((id) => call("POST", `lesson/${id}/skip`, { concept }));
+
+function undo() {
+  run(async () => {
+    if (!saved.length) return;
+    const state = await call("DELETE", `lesson/${saved.at(-1)}`, { concept });
+    saved.pop();
+    paint(state.offer);
+    report(state.status);
+  });
+}
+
+function clear() {
+  for (const cell of $("patches").children) cell.ariaPressed = false;
+}
+
+let brush = true;
+$("patches").onpointerdown = ({ target, pointerId }) => {
+  target.releasePointerCapture(pointerId);
+  target.ariaPressed = brush = target.ariaPressed !== "true";
+};
+$("patches").onpointerover = ({ target, buttons }) => {
+  if (buttons) target.ariaPressed = brush;
+};
+$("patches").onclick = ({ target, detail }) => {
+  const byKeyboard = detail === 0;
+  if (byKeyboard) target.ariaPressed = target.ariaPressed !== "true";
+};
+
+$("canvas").onload = noteAspect;
+$("concept-form").onsubmit = (event) => {
+  event.preventDefault();
+  go({ view: "teach", concept: $("concept").value });
+};
+$("save").onclick = save;
+$("skip").onclick = skip;
+$("clear").onclick = clear;
+$("unpaint").onclick = undo;
+$("try").onclick = () => go({ q: `${concept} >5%` });
+onKeys($("teach"), { enter: save, s: skip, c: clear, u: undo });
