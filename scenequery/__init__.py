@@ -1,4 +1,4 @@
-"""Find images by what covers them, know how good the answer is, and sharpen it with a few clicks."""
+"""Find images by what covers them, know how good the answer is, and sharpen it by feedback."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

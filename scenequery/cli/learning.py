@@ -167,7 +167,9 @@ def _check_output(output: Path | None, dry_run: bool) -> None:
 def _print_readings(dataset: "Dataset", stderr: bool) -> None:
     for reading in dataset.readings:
         tell(f"{reading.path}: {reading.images} labelled images, read as {reading.format}")
-        rows = [(c.name, c.value, c.meaning_text, c.images, c.share) for c in reading.classes]
+        rows: list[tuple[object, ...]] = [
+            (c.name, c.value, c.meaning_text, c.images, c.share) for c in reading.classes
+        ]
         rows.append(("(unknown pixels)", "", "", None, reading.unknown))
         print_table(["class", "value", "counts as", "images", "share %"], rows, stderr)
         for paths, problem in (

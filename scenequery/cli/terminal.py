@@ -1,4 +1,4 @@
-"""Results go to stdout and all else to stderr. Names are never read as markup or as control codes."""
+"""Results go to stdout and all else to stderr. Names are never markup or control codes."""
 
 import json
 import re

@@ -94,8 +94,9 @@ def _fit_mixture(histograms: np.ndarray, settings: ClusterSettings, seed: int) -
         init_params="k-means++",
         random_state=seed,
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        mixture.fit(histograms @ axes)
+    # Stopping early is intended. Folds run in threads, where catch_warnings is not safe.
+    warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.mixture")
+    mixture.fit(histograms @ axes)
     used = mixture.weights_ * len(histograms) >= 2
     means, precisions = mixture.means_[used], mixture.precisions_[used]
     offsets = np.log(mixture.weights_[used])

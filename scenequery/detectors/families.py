@@ -89,7 +89,7 @@ class Families:
 
 
 def _envelope(precision: np.ndarray, recall: np.ndarray) -> list[int]:
-    """Flat (voice, level) indices: the plain detector, then unbeaten ones evenly along the curve."""
+    """Flat (voice, level) indices: the plain detector, then unbeaten ones evenly spaced."""
     order = np.lexsort((-precision.ravel(), -recall.ravel()))
     if len(precision) > 1:  # Where there are other voices, the first only pools them.
         order = order[order >= 256]

@@ -21,7 +21,7 @@ def look_alike_groups(directions: np.ndarray, largest: int) -> np.ndarray:
     from scipy.cluster.hierarchy import DisjointSet
 
     count = len(directions)
-    links = []
+    links: list[tuple[float, int, int]] = []
     for start in range(0, count, BLOCK):
         cosines = directions[start : start + BLOCK] @ directions.T
         nearest = np.argpartition(-cosines, min(NEIGHBOURS, count - 1), axis=1)[:, : NEIGHBOURS + 1]

@@ -41,7 +41,8 @@ class Backbone:
 
         graph = Graph(self.side)
         architecture = import_module(f"scenequery.features.{self.name}")
-        return graph, *architecture.build(graph, load_weights(self.repository, self.sha256))
+        maps, vector = architecture.build(graph, load_weights(self.repository, self.sha256))
+        return graph, maps, vector
 
 
 BACKBONES = {

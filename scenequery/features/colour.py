@@ -13,8 +13,10 @@ def colour_histograms(pixels: np.ndarray, grid: int) -> np.ndarray:
 
 
 def colour_moments(pixels: np.ndarray, grid: int) -> np.ndarray:
-    """Mean and deviation of luma and both chroma channels, shape (grid * grid, 6)."""
+    """Mean, deviation and upward change of luma and both chromas, shape (grid * grid, 9)."""
     planes = np.array(cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)), np.float32)
-    mean = pool(planes, grid)
+    halves = pool(planes, 2 * grid).reshape(3, grid, 2, grid, 2).mean(axis=4)
+    upper, lower = (halves[:, :, half].reshape(3, -1) for half in (0, 1))
+    mean = (upper + lower) / 2
     deviation = np.sqrt((pool(planes * planes, grid) - mean * mean).clip(min=0))
-    return np.concatenate([mean, np.log1p(deviation)]).T
+    return np.concatenate([mean, np.log1p(deviation), upper - lower]).T

@@ -42,11 +42,19 @@ def pool(maps: np.ndarray, grid: int) -> np.ndarray:
     return maps.reshape(*maps.shape[:-2], grid * grid)
 
 
+def patch_sums(
+    codes: np.ndarray, bins: int, grid: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The weight, or count, of each code in each patch of a square map: (grid * grid, bins)."""
+    slots = (_patch_numbers(len(codes), grid) * bins + codes).ravel()
+    sums = np.bincount(slots, None if weights is None else weights.ravel(), grid * grid * bins)
+    return sums.reshape(-1, bins).astype(np.float32)
+
+
 def patch_histograms(codes: np.ndarray, bins: int, grid: int) -> np.ndarray:
     """The share of each code in each patch of a square map, shape (grid * grid, bins)."""
-    slots = _patch_numbers(len(codes), grid) * bins + codes
-    counts = np.bincount(slots.ravel(), minlength=grid * grid * bins).reshape(-1, bins)
-    return (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
+    counts = patch_sums(codes, bins, grid)
+    return counts / counts.sum(axis=1, keepdims=True)
 
 
 @lru_cache(maxsize=8)

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from scenequery.features.colour import colour_histograms, colour_moments
+from scenequery.features.gradients import gradient_histograms
 from scenequery.features.grid import pool
 from scenequery.features.texture import SITES, mrsar_features, texture_axes, texture_histograms
 from scenequery.features.weights import load_basis
@@ -24,13 +25,14 @@ def histogram_features(
 def classic_features(
     pixels: np.ndarray, edges: np.ndarray, grid: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """col64, colour moments and MR-SAR moments of each patch, and the image's coltex128."""
+    """Colour, MR-SAR and gradient features of each patch, and the image's coltex128."""
     fits = mrsar_features(pixels)
     histograms, embedding = _coltex(pixels, fits, edges, grid)
     maps = fits.reshape(-1, SITES, SITES)
     mean = pool(maps, grid)
     deviation = np.sqrt((pool(maps * maps, grid) - mean * mean).clip(min=0))
     parts = [histograms[:, :64], colour_moments(pixels, grid), mean.T, deviation.T]
+    parts.append(gradient_histograms(pixels, grid))
     return np.concatenate(parts, axis=1), embedding
 
 

@@ -36,7 +36,7 @@ def fit_autoregression(grey: np.ndarray, sites: int, window: int) -> np.ndarray:
 
 def mrsar_features(pixels: np.ndarray) -> np.ndarray:
     """The fits at three resolutions, each half the last. Shape (5, 3, SITES, SITES)."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    grey: np.ndarray = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     covariances = []
     for window in WINDOWS:
         covariances.append(_local_covariances(grey, SITES, window))
@@ -78,7 +78,7 @@ def _local_covariances(grey: np.ndarray, sites: int, window: int) -> np.ndarray:
         np.multiply(maps[term], maps[term:_TERMS], out=maps[row : row + _TERMS - term])
         row += _TERMS - term
 
-    stacked = maps.reshape(-1, side)
+    stacked: np.ndarray = maps.reshape(-1, side)
     while stacked.shape[1] > sites:  # Halving is the one case that OpenCV vectorises.
         stacked = cv2.resize(stacked, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     average = _window_weights(sites, window)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import partial
+from typing import cast
 
 from scenequery.errors import SceneQueryError
 from scenequery.pipeline.model import Model
@@ -63,4 +64,4 @@ def cluster_workers(
 
 
 def _carried_model(name: str) -> Model:
-    return get_worker().plugins[name].model
+    return cast(_ModelCarrier, get_worker().plugins[name]).model

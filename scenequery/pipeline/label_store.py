@@ -1,4 +1,4 @@
-"""The patches that the user has painted. These cannot be rebuilt, so they live apart from any index."""
+"""The user's painted patches. These cannot be rebuilt, so they live apart from any index."""
 
 import os
 import time

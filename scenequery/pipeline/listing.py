@@ -42,7 +42,7 @@ def list_files(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> List
     keeps its real name.
     """
     listing = Listing()
-    pending, linked, entered = [""], [], set()
+    pending, linked, entered = [""], list[str](), set()
     while pending or linked:
         prefix = (pending or linked).pop()
         directory = os.path.join(folder, prefix)

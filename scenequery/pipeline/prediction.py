@@ -44,7 +44,7 @@ def predict(
     min_precision: float | None = None,
     min_recall: float | None = None,
 ) -> Predicted:
-    """The best system interval for a user interval such as "10-30", or the figures of a given one."""
+    """The best system interval for a user interval such as "10-30", or a given one's figures."""
     wanted, rates = as_counts(parse_interval(interval), PATCHES), Rates(p, q)
     shares, aim = as_distribution(distribution, PATCHES), Goal(goal, min_precision, min_recall)
     if not shares[wanted.low : wanted.high + 1].any():

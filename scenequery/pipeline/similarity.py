@@ -102,7 +102,7 @@ class FeedbackLoop:
 
     def ask(self, count: int = 8) -> list[Ranked]:
         """Images whose labels would help most. None is ever offered again, nor is a copy of it."""
-        current, pool = self._current(), []
+        current, pool = self._current(), list[int]()
         labelled = {_key(example.digest) for example in self._examples()}
         allowed = self._all_but(self._asked | labelled)
         while len(pool) < _count(count) and allowed.any():

@@ -180,8 +180,8 @@ class Store:
         span = _span(folder)
         query = f"""
             SELECT substr(path, :start), files.digest, embedding, summary, counts FROM files
-            CROSS JOIN detections ON detections.layer = :detector AND detections.digest = files.digest
-            CROSS JOIN features ON features.layer = :features AND features.digest = files.digest
+            CROSS JOIN detections d ON d.layer = :detector AND d.digest = files.digest
+            CROSS JOIN features f ON f.layer = :features AND f.digest = files.digest
             WHERE {UNDER} AND present ORDER BY path
         """
         layers = {"detector": model.detector_key, "features": model.features_key}

@@ -93,7 +93,7 @@ def train_on(dataset: Dataset, config: TrainConfig, progress: Progress = silent)
     wanted = [*config.concepts, *config.optional_concepts] or dataset.concepts
     for concept in set(wanted) - set(dataset.concepts):
         raise unknown_concept(concept, dataset.concepts)
-    shown = dict(zip(dataset.concepts, dataset.present.any(axis=(0, 1)), strict=True))
+    shown = dict(zip(dataset.concepts, dataset.present.max(axis=(0, 1)) > 0, strict=True))
     concepts = [concept for concept in dict.fromkeys(wanted) if shown[concept]]
     if not 0 < len(concepts) <= MOST_CONCEPTS:
         raise SceneQueryError(

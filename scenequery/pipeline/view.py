@@ -106,7 +106,7 @@ def _path(store: Store, folder: Path, model: Model) -> Path:
 def _layout(model: Model, room: int, name_bytes: int) -> dict[str, _Column]:
     """Where each column lies in a file with room for so many images."""
     concepts, members = model.families.level.shape
-    shapes = {
+    shapes: dict[str, tuple[str, *tuple[int, ...]]] = {
         "coverage": ("u2", concepts, room),
         "doubt": ("u2", concepts, room),
         "counts": (np.min_scalar_type(model.patches).str, concepts, room, members),

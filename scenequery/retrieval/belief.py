@@ -37,9 +37,11 @@ PRIOR_IMAGES, PRIOR_SCALE = 0.3, 0.15
 
 # An image is strange when its novelty passes both the calibration's and FAMILIAR by a margin.
 FAMILIAR, STRANGE_MARGIN = 0.3, 0.1
-VAGUENESS_BY_STRANGENESS, VAGUENESS_BY_SHIFT, MOST_VAGUENESS = 2.7, 0.15, 0.8
+VAGUENESS_BY_STRANGENESS, VAGUENESS_BY_SHIFT, MOST_VAGUENESS = 1.8, 0.15, 0.8
+# It matters more when the detector is also less sure of itself than it was in calibration.
+VAGUENESS_BY_HESITANCY = 8
 CLEAR_SHIFT = 0.4
-VAGUE_ABSENT, VAGUE_SLOPE = 0.4, 0.73
+VAGUE_ABSENT, VAGUE_SLOPE = 0.5, 0.73
 VAGUE_SCALES = 0.18 + 0.1 * ANGLES
 
 # A collection is foreign when its typical image is strange and all lean the same way.
@@ -67,6 +69,11 @@ class Belief:
         typical = np.median(calibration.novelty[measured]) / NOVELTY_STEPS if measured.any() else 0
         self._excess_of = np.arange(256) / NOVELTY_STEPS - typical
         self._strange_from = max(FAMILIAR - typical, 0) + STRANGE_MARGIN
+        self._sample = sample = images.subset(even_sample(len(images), SAMPLE))
+        self.repetition = _repetition(sample.embeddings)
+        self._hesitancy = _hesitancy(*sample.summed(columns)) - _hesitancy(
+            coverage[measured], doubt[measured]
+        )
         self._vagueness = self._tabulate_vagueness()
         self._error_shares = self._tabulate_errors()
 
@@ -82,8 +89,7 @@ class Belief:
         """Why no honest forecast can be made, if that is so."""
         if (labelled := self.calibration.images_for(self.columns)) < LEAST_IMAGES:
             return f"it needs {LEAST_IMAGES} distinct labelled images and has {labelled}"
-        novelty = self.images.novelty[even_sample(len(self.images), SAMPLE)]
-        strangeness = np.median(self._excess_of[novelty]) - self._strange_from
+        strangeness = np.median(self._excess_of[self._sample.novelty]) - self._strange_from
         if strangeness > FOREIGN_STRANGENESS and self.shift > FOREIGN_SHIFT:
             return "these images are unlike any on which the model's errors were measured"
         return None
@@ -137,6 +143,7 @@ class Belief:
         unaccounted = 0.3 + 0.7 * min(self.shift / CLEAR_SHIFT, 1)
         strangeness = (EXCESSES - self._strange_from).clip(min=0) * unaccounted
         hazard = VAGUENESS_BY_STRANGENESS * strangeness + VAGUENESS_BY_SHIFT * self.shift**2
+        hazard *= np.exp(VAGUENESS_BY_HESITANCY * self._hesitancy)
         return (MOST_VAGUENESS * (1 - np.exp(-hazard))).astype(np.float32)
 
     def _tabulate_errors(self) -> np.ndarray:
@@ -170,6 +177,19 @@ def _mean_distance(first: np.ndarray, second: np.ndarray) -> float:
     squared = np.square(samples[0].mean(axis=0) - samples[1].mean(axis=0)).sum()
     by_chance = sum(sample.var(axis=0, ddof=1).sum() / len(sample) for sample in samples)
     return float(np.sqrt(max(squared - by_chance, 0)))
+
+
+def _hesitancy(coverage: np.ndarray, doubt: np.ndarray) -> float:
+    """One minus the mean probability of what was detected."""
+    return float(doubt.sum() / max(coverage.sum(), 1))
+
+
+def _repetition(embeddings: np.ndarray) -> float:
+    """Roughly, the share of images that have a near-duplicate."""
+    unit = directions(embeddings)
+    cosines = unit @ unit.T
+    np.fill_diagonal(cosines, 0)
+    return float(((cosines.max(axis=1) - 0.8) / 0.15).clip(0, 1).mean())
 
 
 def _angle(share: np.ndarray | np.float32) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the index keeps of a detector's opinion of each image, small enough to scan by the million."""
+"""A detector's opinion of each image, in a form small enough to scan by the million."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -28,9 +28,10 @@ LEAST_CHANCE = 0.05
 """If not even the best image is this likely to match, the joint goal selects nothing."""
 
 # Shares of a score's variance, and the variance of the log of its scale. Each grows with the
-# smallness of the calibration set, the squared shift of the collection, or an image's vagueness.
-ALIKE, ALIKE_BY_SHIFT = 0.25, 0.7
-BIAS_BY_SAMPLING, BIAS_BY_SHIFT, BIAS_BY_VAGUENESS = 1.2, 0.4, 0.3
+# smallness of the calibration set, the collection's squared shift or near-duplicates,
+# or an image's vagueness.
+ALIKE, ALIKE_BY_SHIFT, ALIKE_BY_REPETITION = 0.25, 0.7, 0.6
+BIAS_BY_SAMPLING, BIAS_BY_SHIFT, BIAS_BY_VAGUENESS = 1.2, 0.4, 0.12
 SCALE_BY_SAMPLING, SCALE_BY_SHIFT = 0.3, 0.35
 
 Range = tuple[float, float]
@@ -197,7 +198,9 @@ def _scores(
     sampling, shift = 1 / (belief.support(interval) + 3), belief.shift**2
     whole = BIAS_BY_SAMPLING * sampling + BIAS_BY_SHIFT * shift
     whole = np.minimum(whole + BIAS_BY_VAGUENESS * belief.vagueness(rows)[:, None], 0.9)
-    alike = (1 - whole) * min(ALIKE + ALIKE_BY_SHIFT * shift, 0.95)
+    alike = (1 - whole) * min(
+        ALIKE + ALIKE_BY_SHIFT * shift + ALIKE_BY_REPETITION * belief.repetition, 0.95
+    )
     whole, alike, alone = np.sqrt([whole, alike, 1 - whole - alike], dtype=np.float32)
     # Calibration has already averaged over what its own images have in common.
     shared = directions(looks - belief.centre) @ field

@@ -34,7 +34,7 @@ def run(config: ChainConfig, stages: Stages) -> list[Section]:
     if not rows:
         raise SceneQueryError("No standard query has a relevant image among its results.")
     rounds = [f"AP, round {number}" for number in range(config.rounds + 1)]
-    means = np.mean([row[2:] for row in rows], axis=0).tolist()
+    means = np.array([row[2:] for row in rows], float).mean(axis=0).tolist()
     figure, [panel] = panels(1, "round", "average precision among the results")
     panel.plot(np.transpose([row[4:] for row in rows]), color="grey", alpha=0.25)
     panel.plot(means[2:], marker="o", linewidth=2.5)

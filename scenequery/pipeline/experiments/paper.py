@@ -62,7 +62,7 @@ def run(config: PaperConfig, stages: Stages) -> list[Section]:
 
 
 def climb(predict: Prediction, start: Counts, patches: int) -> tuple[Counts, int]:
-    """Section 4.1: follow every neighbour that improves. Returns the best and how many were tried."""
+    """Section 4.1: follow every neighbour that improves. Returns the best, and the count tried."""
     merits = {start: float(nearness(*predict(*start)))}
     frontier = [start]
     while frontier:
@@ -180,7 +180,7 @@ def _table_4(sweep: list[tuple[Query, Tested]]) -> Table:
         "precision",
         "recall",
     ]
-    note = "The paper's grades as means over the sweep, in points. S is compared with the complete one."
+    note = "The paper's grades as means over the sweep, in points; S against the complete one."
     return Table("Table 4: the methods compared", header, rows, note, 1)
 
 

@@ -77,7 +77,7 @@ def read_coco(image_folder: Path, documents: list[Path]) -> Source:
             picture = pictures[picture_id]
             if category_id not in names:
                 raise SceneQueryError(
-                    f"{path}: {picture.file_name} has id {category_id}, missing from the categories."
+                    f"{path}: {picture.file_name} has id {category_id}, missing from `categories`."
                 )
             if not annotation.segmentation:
                 raise SceneQueryError(

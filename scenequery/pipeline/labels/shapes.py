@@ -1,6 +1,5 @@
 """Polygons and run-length codes as boolean masks."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -25,9 +24,9 @@ def fill_polygons(polygons: Sequence[np.ndarray], labels: Path, canvas: Size) ->
     outlines = [(polygon * canvas).ravel().tolist() for polygon in polygons if len(polygon) >= 3]
     if not outlines:
         return np.zeros((height, width), bool)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        merged = coco_mask.merge(coco_mask.frPyObjects(outlines, height, width))
-        return coco_mask.decode(merged).view(bool)
+    return coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(outlines, height, width))).view(
+        bool
+    )
 
 
 def canvas_for(size: Size) -> Size:
@@ -41,8 +40,7 @@ def decode_runs(counts: str | list[int], size: Size, labels: Path) -> np.ndarray
     if isinstance(counts, str):
         code: Any = {"counts": counts, "size": [height, width]}
         try:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                mask = coco_mask.decode(code)
+            mask = coco_mask.decode(code)
             # A code that stops short leaves the rest of the mask unwritten.
             if mask.sum() == coco_mask.area(code):
                 return mask.view(bool)

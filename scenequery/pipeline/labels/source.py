@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -78,10 +79,10 @@ def pair_by_name(
         whole[name].append(image)
         stems[os.path.splitext(name)[0]].append(image)
     exact = dict(stems) | dict(whole)
-    loose = defaultdict(list)
+    loose: dict[str, list[Path]] = defaultdict(list)
     for name, owners in exact.items():
         loose[name.lower()] += owners
-    bare = defaultdict(list)
+    bare: dict[str, list[Path]] = defaultdict(list)
     for name, owners in loose.items():
         bare[PurePosixPath(name).name] += owners
 
@@ -126,7 +127,8 @@ class ImageFinder:
         beside = os.path.abspath(labels.parent / relative)
 
         def closeness(image: Path) -> tuple[bool, int, bool, int]:
-            shared = os.path.commonprefix([image.parts[-2::-1], relative.parts[-2::-1]])
+            folders = zip(image.parts[-2::-1], relative.parts[-2::-1], strict=False)
+            shared = list(takewhile(lambda pair: pair[0] == pair[1], folders))
             exact = os.path.abspath(image) == beside
             return exact, len(shared), image.name == relative.name, -len(image.parts)
 

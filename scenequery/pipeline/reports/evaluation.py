@@ -48,7 +48,7 @@ def summary_tables(evaluation: Evaluation) -> list[Table]:
             "Standard queries",
             ["method", *SCORE_COLUMNS],
             [(name, *astuple(scores)) for name, scores in evaluation.methods.items()],
-            "Errors and widths are in points. Inside is the share of actual values in the 90% range.",
+            "Errors and widths are in points. Inside is the share of values in the 90% range.",
         ),
         Table(
             "Minimums",

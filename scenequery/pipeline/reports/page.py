@@ -44,7 +44,7 @@ class Report:
 
     def write(self, folder: StrPath) -> Path:
         """Write report.html, and a CSV or PNG for each section. Returns the page."""
-        target, shown = Path(folder), []
+        target, shown = Path(folder), list[tuple[Section, str | None]]()
         for section in self.sections:
             name = re.sub(r"[^a-z0-9]+", "-", section.title.lower()).strip("-")[:80]
             if isinstance(section, Table):

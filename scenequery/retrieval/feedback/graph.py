@@ -126,7 +126,7 @@ class _Process:
         pool = best_rows(doubt, max(count, CONSIDERED), allowed[self.rows])
         vectors = self.shortlist.plain[pool], self.shortlist.smooth[pool]
         covariance = _kernel(vectors, vectors) - self._gain[pool] @ self._across[pool].T
-        doubt, picks = doubt[pool].astype(np.float64), []
+        doubt, picks = doubt[pool].astype(np.float64), list[int]()
         for _ in range(min(count, len(pool))):
             left = covariance.diagonal().clip(min=1e-6)
             reach = np.square(covariance) @ doubt / (left + LABEL_NOISE)

@@ -1,0 +1,27 @@
+"""python -m benchmarks [SECTION...] prints Markdown tables. See docs/benchmarks.md."""
+
+import os
+import sys
+import tempfile
+
+from benchmarks import answering, indexing
+from benchmarks.inputs import WORK
+
+SECTIONS = {
+    "training": indexing.training,
+    "indexing": indexing.indexing,
+    "checking": indexing.checking,
+    "searching": answering.searching,
+    "feedback": answering.feedback,
+    "teaching": answering.teaching,
+    "segmentation": indexing.segmentation,
+}
+
+chosen = sys.argv[1:] or list(SECTIONS)
+if not set(chosen) <= set(SECTIONS):
+    sys.exit(f"Sections: {', '.join(SECTIONS)}")
+WORK.mkdir(parents=True, exist_ok=True)
+with tempfile.TemporaryDirectory(dir=WORK) as home:
+    os.environ["SCENEQUERY_HOME"] = home  # The user's own labels are neither read nor changed.
+    for name in chosen:
+        SECTIONS[name]()

@@ -1,0 +1,185 @@
+"""Search, feedback and teaching, through each interface."""
+
+import itertools
+import json
+import re
+import subprocess
+import sys
+import urllib.parse
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+import scenequery
+from benchmarks import inputs
+from benchmarks.inputs import WORK
+from benchmarks.measuring import Cost, command, heading, row, timed
+from scenequery.retrieval.binomial import Counts, Rates, uniform_distribution
+from scenequery.retrieval.goals import Goal
+from scenequery.retrieval.optimiser import make_plan
+
+QUERIES = {"one concept": "sky {}-60%", "two concepts": "sky {}-60%, tree >10%"}
+ROUNDS = 10
+
+
+def searching() -> None:
+    heading("Search")
+    family = [Rates(p, 1.5 - p) for p in np.linspace(0.55, 0.95, 13)]
+    plan = ("interleaved", Counts(20, 40), family, uniform_distribution(100), Goal())
+    row("interleaved plan, 13 detectors", "Python", timed(lambda: make_plan(*plan), 50))
+    for collection in (
+        inputs.indexed(inputs.photos(1000)),
+        inputs.perturbed(100_000),
+        inputs.perturbed(1_000_000),
+    ):
+        _search(collection)
+    small = inputs.indexed(inputs.photos(5000))
+    options = _options(small)
+    row(
+        "contact sheet of 500",
+        "command",
+        command("search", small.folder, "sky >5%", "--html", WORK / "a.html", *options),
+    )
+    large = inputs.perturbed(100_000)
+    row(
+        "export 100,000 rows",
+        "command",
+        command("export", large.folder, "-o", WORK / "a.csv", *_options(large)),
+    )
+
+
+def _search(collection: scenequery.Collection) -> None:
+    size, lows = f"{len(collection):,} images", itertools.count(10)
+    for name, query in QUERIES.items():
+
+        def afresh(query: str = query) -> None:
+            opened = scenequery.Collection(
+                collection.folder, collection.model, collection.store.directory
+            )
+            scenequery.search(opened, query.format(20))
+
+        again = timed(
+            lambda query=query: scenequery.search(collection, query.format(next(lows))), 9
+        )
+        row(
+            f"{name}, {size}",
+            "Python",
+            timed(afresh, 9),
+            f"{1000 * again.seconds:.0f} ms for each further range",
+        )
+        arguments = (collection.folder, query.format(20), "--forecast-only", *_options(collection))
+        row("the same", "command", command("search", *arguments, repeats=3))
+    with _server(collection) as call:
+        cost = timed(lambda: call("GET", "search", q=f"sky {next(lows)}-80%"), 21)
+        row(f"move a slider, {size}", "web", cost)
+
+
+def feedback() -> None:
+    heading("Feedback")
+    for collection in (inputs.indexed(inputs.photos(10_000)), inputs.perturbed(1_000_000)):
+        size = f"{len(collection):,} images"
+        seconds = np.array([_rounds(collection, query) for query in (7, 450, 1200, 1900)])
+        row(f"first ranking, {size}", "Python", Cost(np.median(seconds[:, 0])))
+        rounds = seconds[:, 1:]
+        row(
+            "a round of 8 labels",
+            "Python",
+            Cost(np.median(rounds)),
+            f"slowest {1000 * rounds.max():.0f} ms",
+        )
+        example = inputs.sources()[0]
+        row(
+            "`similar`",
+            "command",
+            command("similar", collection.folder, example, *_options(collection), repeats=3),
+        )
+        with _server(collection) as call:
+            loop = call("POST", "loops", image=collection.view.digests_of([7])[0].hex())["loop"]
+            pool = iter(call("POST", f"loops/{loop}/ask", count=9)["pool"])
+            cost = timed(
+                lambda loop=loop, pool=pool: call(
+                    "PUT", f"loops/{loop}/labels/{next(pool)['id']}", {"relevant": True}
+                ),
+                9,
+            )
+            row("one label", "web", cost)
+
+
+def _rounds(collection: scenequery.Collection, query: int) -> list[float]:
+    """The simulated user wants crops of the hundred source photos around the query's."""
+    sources, pool = len(inputs.sources()), []
+    loop = scenequery.FeedbackLoop(collection, [query])
+    period = len(collection) if len(collection) <= 10_000 else 5000
+
+    def one_round() -> None:
+        for image in pool:
+            loop.label(image.row, image.row % period % sources // 100 == query // 100)
+        loop.results()
+        pool[:] = loop.ask(8)
+
+    return [timed(one_round).seconds for _ in range(1 + ROUNDS)]
+
+
+def teaching() -> None:
+    heading("Teaching, 10,000 images")
+    collection = inputs.indexed(inputs.photos(10_000))
+    lesson, grass = collection.teach("meadow"), collection.concept("grass")
+    rows = np.argsort(grass.estimates.coverage[grass.column])[-1:].tolist()
+
+    def paint_next() -> None:
+        lesson.paint(rows[-1], grass.maps(rows[-1:])[0] >= 128)
+        rows.append(lesson.offer().row)
+
+    seconds = [timed(paint_next).seconds for _ in range(20)]
+    row(
+        "save a painting, get the next",
+        "Python",
+        Cost(np.median(seconds)),
+        f"slowest {1000 * max(seconds):.0f} ms",
+    )
+    row(
+        "first search for the new concept",
+        "Python",
+        timed(lambda: scenequery.search(collection, "meadow >20%")),
+    )
+    row(
+        "later searches",
+        "command",
+        command("search", collection.folder, "meadow >20%", *_options(collection), repeats=3),
+    )
+    with _server(collection) as call:
+        images = iter(digest.hex() for digest in collection.view.digests_of(range(5)))
+        blank = {"patches": [False] * 100}
+        row(
+            "save a painting, get the next",
+            "web",
+            timed(lambda: call("PUT", f"lesson/{next(images)}", blank, concept="meadow"), 5),
+        )
+
+
+def _options(collection: scenequery.Collection) -> tuple[object, ...]:
+    return "--no-update", "--index", collection.store.directory
+
+
+@contextmanager
+def _server(collection: scenequery.Collection) -> Iterator[Callable[..., dict]]:
+    arguments = ["serve", collection.folder, "--port", 0, *_options(collection)]
+    started = [sys.executable, "-m", "scenequery", *map(str, arguments)]
+    with subprocess.Popen(started, stderr=subprocess.PIPE, text=True) as process:
+        address = re.search(r"http://127\.0\.0\.1:\d+/", process.stderr.readline())[0]
+
+        def call(method: str, path: str, body: dict | None = None, **parameters: object) -> dict:
+            url = f"{address}api/{path}?{urllib.parse.urlencode(parameters)}"
+            content = body and json.dumps(body).encode()
+            headers = {"Content-Type": "application/json"}
+            with urllib.request.urlopen(
+                urllib.request.Request(url, content, headers, method=method)
+            ) as reply:
+                return json.load(reply)
+
+        try:
+            yield call
+        finally:
+            process.terminate()

@@ -1,0 +1,141 @@
+"""Training and indexing."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import scenequery
+from benchmarks import inputs, peers
+from benchmarks.inputs import DATA, WORK
+from benchmarks.measuring import Cost, command, heading, python, row, timed
+from scenequery.features.backbones import run
+from scenequery.pipeline.images import read_square
+
+WALK = """
+import os, sys
+def walk(folder):
+    for entry in os.scandir(folder):
+        if entry.name[0] != ".":
+            walk(entry.path) if entry.is_dir() else entry.stat()
+walk(sys.argv[1])
+"""
+
+
+def training() -> None:
+    heading("Training")
+    costs = {}
+    for preset in ("fast", "accurate", "classic", "paper"):
+        cost = command("train", DATA / "stanford/train", "--preset", preset, "-o", WORK / preset)
+        costs[preset] = row(f"train `{preset}` on Stanford", "command", cost)
+    cost = command("train", inputs.repeated_stanford(10), "-o", WORK / "large")
+    row(
+        "train on ten times as many",
+        "command",
+        cost,
+        f"{cost.seconds / costs['fast'].seconds:.1f}x the time",
+    )
+    test = (DATA / "stanford/test", "--model", WORK / "fast")
+    row("evaluate on Stanford", "command", command("evaluate", *test))
+    row("calibrate on Stanford", "command", command("calibrate", *test, "-o", WORK / "calibrated"))
+
+
+def indexing() -> None:
+    heading("Indexing")
+    small, rates = inputs.photos(5000), {}
+    for name, label in (("clip", "CLIP ViT-B/32, 256 px"), ("segformer", "SegFormer-B0, 512 px")):
+        if rate := peers.network_rate(name):
+            rates[label.partition(",")[0]] = rate
+            row(f"{label}, random weights", "network only", Cost(1 / rate), f"{rate:.1f} images/s")
+    floor = peers.floor(small)
+    row("floor, 5,000 small JPEGs", "Python", floor, f"{5000 / floor.seconds:.0f} images/s")
+    base = _fresh_index(small, repeats=3)
+    ratios = [f"{5000 / base.seconds / rate:.1f}x {name}" for name, rate in rates.items()]
+    summary = [f"{5000 / base.seconds:.0f} images/s", *ratios, _share_of(floor, base)]
+    row("index 5,000 small JPEGs", "command", base, "; ".join(summary))
+    with tempfile.TemporaryDirectory(dir=WORK) as index:
+        cost = timed(lambda: scenequery.index(small, index=index))
+        stored = sum(
+            path.stat().st_size for path in Path(index).rglob("*") if "-wal" not in path.name
+        )
+        row("the same", "Python", cost, f"{stored / 5000 / 1000:.1f} KB an image")
+    for preset in ("classic", "paper"):
+        if not (WORK / preset).exists():
+            scenequery.train(DATA / "stanford/train", WORK / preset, preset=preset)
+        cost = _fresh_index(small, "--model", WORK / preset, repeats=3)
+        row(
+            f"the same with `{preset}`",
+            "command",
+            cost,
+            f"{cost.seconds / base.seconds:.2f}x the time",
+        )
+    cost = _fresh_index(inputs.photos(50_000))
+    growth = f"{cost.seconds / base.seconds:.1f}x the time; {cost.megabytes / base.megabytes:.2f}x the memory"
+    row("index 50,000", "command", cost, growth)
+    large = inputs.photos(300, (4000, 3000))
+    floor, cost = peers.floor(large), _fresh_index(large)
+    row("index 300 12-megapixel JPEGs", "command", cost, _share_of(floor, cost))
+    _budget(small)
+
+
+def checking() -> None:
+    heading("Unchanged folders")
+    options = ("--index", WORK / "index")
+    numpy = python("-c", "import numpy", repeats=9)
+    cost = command(
+        "search", inputs.indexed(inputs.photos(1000)).folder, "sky 20-40%", *options, repeats=9
+    )
+    row(
+        "search 1,000 images again",
+        "command",
+        cost,
+        f"{cost.seconds / numpy.seconds:.1f}x `import numpy`",
+    )
+    folder = inputs.indexed(inputs.linked_photos(100_000)).folder
+    walk, cost = (
+        python("-c", WALK, folder, repeats=5),
+        command("index", folder, *options, repeats=5),
+    )
+    row("check 100,000 files", "command", cost, f"{cost.seconds / walk.seconds:.1f}x a bare walk")
+    (folder / "new.jpg").write_bytes(inputs.sources()[0].read_bytes())
+    row("the same with one new file", "command", command("index", folder, *options))
+    (folder / "new.jpg").unlink()
+
+
+def segmentation() -> None:
+    heading("scikit-image's trainable segmentation")
+    f1, rate = peers.trainable_segmentation()
+    row("one image, Stanford", "Python", Cost(1 / rate), f"{rate:.1f} images/s; F1 {f1:.2f}")
+
+
+def _fresh_index(folder: Path, *options: object, repeats: int = 1) -> Cost:
+    costs = []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory(dir=WORK) as index:
+            costs.append(command("index", folder, "--index", index, *options))
+    return sorted(costs, key=lambda cost: cost.seconds)[repeats // 2]
+
+
+def _share_of(floor: Cost, cost: Cost) -> str:
+    return f"{floor.seconds / cost.seconds:.0%} of the floor's rate"
+
+
+def _budget(folder: Path) -> None:
+    model, session = scenequery.Model.load(), peers.bare_backbone()
+    images = [read_square(path, model.extractor.side) for path in sorted(folder.glob("000/*"))[:16]]
+    with threadpool_limits(1):
+        pairs = [
+            (
+                timed(lambda: [run(session, image) for image in images]).seconds,
+                timed(lambda: model.detect(*model.extractor.describe(images))).seconds,
+            )
+            for _ in range(30)
+        ]
+    bare, whole = np.median(pairs, axis=0) / len(images)
+    row(
+        "features and detector, one image",
+        "one core",
+        Cost(whole),
+        f"{whole / bare:.2f}x the bare backbone",
+    )

@@ -1,0 +1,132 @@
+import shutil
+
+import numpy as np
+import pytest
+from scenes import FLOWERS, mask_of
+from sklearn.metrics import average_precision_score
+from sklearn.svm import SVC
+
+import scenequery
+from scenequery import FeedbackLoop, SceneQueryError
+from scenequery.features.packing import pack_embeddings
+from scenequery.retrieval.feedback import published
+from scenequery.retrieval.feedback.rounds import Evidence, as_points
+from scenequery.retrieval.feedback.strategies import STRATEGIES, make_strategy
+
+
+def clusters(count, classes=20):
+    random = np.random.default_rng(0)
+    labels = np.arange(count) % classes
+    return pack_embeddings(
+        random.normal(size=(classes, 32))[labels] + random.normal(0, 1.3, (count, 32))
+    ), labels == 0
+
+
+def learning_curve(name, count):
+    embeddings, relevant = clusters(count)
+    strategy, rows, curve = make_strategy(name, embeddings), [0], []
+    for _ in range(6):
+        unlabelled = ~np.isin(np.arange(count), rows)
+        current = strategy(Evidence(embeddings[rows], relevant[rows], unlabelled))
+        assert np.abs(current.ranks).max() <= 1
+        curve.append(average_precision_score(relevant, current.ranks))
+        asked = current.ask(8, unlabelled)
+        assert len(set(asked)) == 8 and unlabelled[asked].all()
+        rows += asked.tolist()
+    return curve
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_every_strategy_learns(name):
+    curve = learning_curve(name, 600)
+    assert curve[-1] > curve[0]
+
+
+@pytest.mark.parametrize("count", [600, 6000])
+def test_the_default_leads_within_and_beyond_its_shortlist(count):
+    default, plain = (learning_curve(name, count) for name in ("default", "uncertain"))
+    assert default[0] > plain[0] and default[3] > plain[3]
+
+
+def test_the_fast_decision_function_is_scikit_learns():
+    embeddings, relevant = clusters(200, classes=2)
+    points = as_points(embeddings[:30])
+    machine = SVC(C=10, gamma=0.5 / points.var(axis=0).sum(), class_weight="balanced")
+    expected = machine.fit(points, relevant[:30]).decision_function(as_points(embeddings))
+    np.testing.assert_allclose(
+        published._svm(embeddings, points, relevant[:30]), expected, atol=1e-3
+    )
+
+
+def test_the_query_is_left_out_and_labelled_images_are_kept(collection):
+    query, liked, disliked = collection.paths([0, 1, 2])
+    ranked = scenequery.similar(collection, query, relevant=[liked], irrelevant=[disliked]).results(
+        999
+    )
+    assert len(ranked) == 69 and query not in [image.path for image in ranked]
+    assert (ranked[0].path, ranked[0].rank, ranked[-1].path, ranked[-1].rank) == (
+        liked,
+        1,
+        disliked,
+        -1,
+    )
+
+
+@pytest.mark.parametrize("strategy", ["default", "uncertain", "batch"])
+def test_no_image_or_copy_is_asked_about_twice(collection, strategy):
+    for number in range(10):
+        shutil.copy(collection.folder / f"00{number}.jpg", collection.folder / f"copy{number}.jpg")
+    collection.update()
+    loop, asked = scenequery.similar(collection, "000.jpg", strategy=strategy), []
+    while pool := loop.ask(8):
+        asked += [image.row for image in pool]
+        loop.label(pool[0].path, len(asked) % 3 == 0)
+    assert len(asked) == len(set(collection.view.digests_of(asked))) == 69
+
+
+def test_a_label_can_be_changed_or_taken_back(collection):
+    loop = scenequery.similar(collection, ["000.jpg", "001.jpg"])
+    start = loop.results()
+    loop.label("005.jpg", True)
+    liked = loop.results()
+    loop.label("005.jpg", False)
+    assert start != loop.results() != liked
+    loop.undo()
+    assert loop.results() == liked
+    loop.label("005.jpg", None)
+    assert loop.results() == start
+
+
+def test_a_saved_loop_resumes_in_a_moved_and_grown_folder(collection, photos, model, tmp_path):
+    loop = scenequery.similar(collection, photos / "000.jpg")
+    pool = loop.ask(4)
+    loop.label(pool[0].row, False)
+    loop.save(tmp_path / "loop.json")
+    resumed = FeedbackLoop.load(tmp_path / "loop.json", collection)
+    assert (resumed.results(), resumed.ask()) == (loop.results(), loop.ask())
+
+    moved = collection.folder.rename(tmp_path / "moved")
+    shutil.copy(photos / "001.jpg", moved / "new.jpg")
+    resumed = scenequery.similar(moved, resume=tmp_path / "loop.json", model=model)
+    assert resumed.results(99)[-1].path[-7:] == pool[0].path[-7:] and len(resumed.ask(99)) == 71 - 4
+
+
+def test_feedback_refines_a_coverage_search(collection, held_out):
+    answer = scenequery.search(collection, "sky >10%")
+    loop = scenequery.similar(collection, where="sky >10%")
+    assert [image.path for image in loop.results(999)] == answer.paths
+    wanted = [(mask_of(held_out, path) == FLOWERS).any() for path in answer.paths]
+    for _ in range(2):
+        for image in loop.ask():
+            loop.label(image.row, wanted[answer.paths.index(image.path)])
+    assert average_precision_score(wanted, loop.ranks()) > 0.85
+
+
+def test_mistakes_are_explained(collection):
+    for options in (
+        {},
+        {"images": "none.jpg"},
+        {"relevant": ["001.jpg"], "irrelevant": ["001.jpg"]},
+    ):
+        with pytest.raises(SceneQueryError):
+            scenequery.similar(collection, **options).results()
