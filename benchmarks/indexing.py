@@ -71,8 +71,8 @@ def indexing() -> None:
             f"{cost.seconds / base.seconds:.2f}x the time",
         )
     cost = _fresh_index(inputs.photos(50_000))
-    growth = f"{cost.seconds / base.seconds:.1f}x the time; {cost.megabytes / base.megabytes:.2f}x the memory"
-    row("index 50,000", "command", cost, growth)
+    time, memory = cost.seconds / base.seconds, cost.megabytes / base.megabytes
+    row("index 50,000", "command", cost, f"{time:.1f}x the time; {memory:.2f}x the memory")
     large = inputs.photos(300, (4000, 3000))
     floor, cost = peers.floor(large), _fresh_index(large)
     row("index 300 12-megapixel JPEGs", "command", cost, _share_of(floor, cost))

@@ -43,7 +43,7 @@ def test_the_network_learns_overlapping_concepts_and_ignores_unknown_labels():
 def test_clusters_find_their_number_and_the_purer_one_wins_a_pair():
     random = np.random.default_rng(0)
     labels = random.integers(0, 2, (30, 100))
-    colour = np.eye(64)[labels] + random.normal(0, 0.02, (30, 100, 64))
+    colour = np.eye(64)[labels] + random.normal(0, 0.1, (30, 100, 64))
     features = np.concatenate([colour, random.normal(0, 0.02, colour.shape)], axis=2).astype(
         np.float32
     )

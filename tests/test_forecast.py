@@ -56,8 +56,10 @@ def test_ranges_hold_about_nine_times_in_ten(labelled, searched):
 
 
 def test_minimums_hold_nine_times_in_ten():
-    assert np.mean([trial(seed, Goal(min_recall=0.9))[2] >= 0.9 for seed in range(60)]) >= 0.87
-    assert np.mean([trial(seed, Goal(min_precision=0.75))[1] >= 0.75 for seed in range(60)]) >= 0.87
+    assert np.mean([trial(seed, Goal(min_recall=0.9))[2] >= 0.9 for seed in range(300)]) >= 0.89
+    assert (
+        np.mean([trial(seed, Goal(min_precision=0.75))[1] >= 0.75 for seed in range(300)]) >= 0.89
+    )
 
 
 def test_ranges_widen_with_fewer_labels_and_with_shift():

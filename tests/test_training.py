@@ -39,7 +39,7 @@ def test_the_paper_preset_on_another_grid(training_set, held_out):
     model = scenequery.train(training_set, config=TrainConfig(preset="paper", folds=2, grid=16))
     assert model.extractor.texture_edges != scenequery.Model.load().extractor.texture_edges
     answer = scenequery.search(held_out / "images", "sky 20-40%", model=model, method="interleaved")
-    assert len(answer) > 5 and answer.plan["detector"]["features"] != "pooled"
+    assert len(answer) > 5 and model.families.voice[:, 1:].min() > 0
     assert scenequery.evaluate(held_out, model=model).patch_accuracy > 0.9
 
 

@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 
-import typer
+import click
 
 from scenequery.cli import finding, learning
 from scenequery.cli.terminal import tell
@@ -16,16 +16,17 @@ from scenequery.errors import SceneQueryError
 
 MISTAKE, INTERRUPTED = 2, 130
 
-app = typer.Typer(
+app = click.Group(
+    "scenequery",
+    [*finding.COMMANDS, *learning.COMMANDS],
     help="Find images by what covers them, with a forecast of how good the answer is.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+        "max_content_width": 100,
+    },
 )
-for command in (*finding.COMMANDS, *learning.COMMANDS):
-    app.command()(command)
+click.version_option(package_name="scenequery")(app)
 
 
 def main() -> None:
@@ -34,10 +35,11 @@ def main() -> None:
     # Pillow remarks on every oddity of metadata; a file that matters is reported as skipped.
     warnings.filterwarnings("ignore", module="PIL")
     try:
-        app(prog_name="scenequery")
-    except SystemExit as ending:
-        if ending.code != INTERRUPTED:
-            raise
+        app.main(prog_name="scenequery", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(MISTAKE)
+    except click.Abort:
         tell("Stopped. What was finished is kept.")
         # Leave without waiting for a thread that is deep in one large image or one fold.
         os._exit(INTERRUPTED)

@@ -1,23 +1,16 @@
 """Commands on a folder of images."""
 
 import sys
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+from click import IntRange, argument, command, option
 
 import scenequery
-from scenequery.cli.options import (
-    Folder,
-    GoalOption,
-    IndexFolder,
-    Json,
-    Megapixels,
-    MinPrecision,
-    MinRecall,
-    ModelFile,
-    NoUpdate,
-)
+from scenequery.cli import options
+from scenequery.cli.options import COUNT, PATH, flag
 from scenequery.cli.terminal import (
     print_json,
     print_paths,
@@ -27,71 +20,106 @@ from scenequery.cli.terminal import (
     tell_skipped,
 )
 from scenequery.errors import SceneQueryError
-from scenequery.pipeline.listing import MAX_MEGAPIXELS
+from scenequery.pipeline.methods import METHODS, as_method
+from scenequery.retrieval.goals import Aim, Goal
+from scenequery.retrieval.query import parse_query
 
 if TYPE_CHECKING:
     from scenequery import Answer, Collection
+    from scenequery.pipeline.collection import IndexReport
 
 
-def demo(
-    output: Annotated[Path, Option("--output", "-o", help="The contact sheet.")] = Path(
-        "scenequery-demo.html"
-    ),
-    model: ModelFile = None,
-) -> None:
+@dataclass
+class Folder:
+    """The values of `options.folder`."""
+
+    folder: Path
+    model: Path | None
+    index: Path | None
+    no_update: bool
+    max_megapixels: float
+
+    @cached_property
+    def collection(self) -> "Collection":
+        collection = scenequery.Collection(self.folder, self.model, self.index)
+        collection.check(indexed_will_do=self.no_update)
+        return collection
+
+    def update(self, jobs: int | None = None, scheduler: str | None = None) -> "IndexReport":
+        if self.no_update:
+            return self.collection.status()
+        with progress_bars() as progress:
+            report = self.collection.update(
+                jobs=jobs,
+                scheduler=scheduler,
+                max_megapixels=self.max_megapixels,
+                progress=progress,
+            )
+        tell_skipped(report.skipped)
+        return report
+
+
+@command()
+@options.output("FILE", "The contact sheet.", default="scenequery-demo.html")
+@options.model
+@options.as_json
+def demo(output: Path, model: Path | None, as_json: bool) -> None:
     """Search some sample photos and write a contact sheet."""
     with progress_bars() as progress:
         answer = scenequery.demo(output, model=model, progress=progress)
     tell(f'scenequery search {answer.collection.folder} "{answer.plan["query"]}"')
-    _print_answer(answer)
+    if as_json:
+        print_json(answer.as_dict())
+    else:
+        _print_answer(answer)
     tell(answer.summary(), f"Contact sheet: {output}")
 
 
+@command()
+@options.folder
+@argument("query")
+@options.goal
+@option("--top", type=COUNT, help="Take the likeliest so many, in place of a goal.")
+@option("--method", default="calibrated", help=f"One of {', '.join(METHODS)}.")
+@option(
+    "--distribution",
+    default="complete",
+    help="For the paper's methods: also two-class, uniform or a file.",
+)
+@flag("--forecast-only", help="List no images.")
+@options.as_json
+@flag("--csv", "as_csv", help="Print CSV.")
+@flag("-0", "null", help="End each path with NUL, for xargs -0.")
+@option("--html", type=PATH, metavar="FILE", help="Write a contact sheet.")
+@option("--link-to", type=PATH, metavar="DIR", help="Link the results into a folder.")
 def search(
-    folder: Folder,
-    query: Annotated[str, Argument(metavar="QUERY", help='Such as "sky 20-40%, no building".')],
-    goal: GoalOption = "joint",
-    min_precision: MinPrecision = None,
-    min_recall: MinRecall = None,
-    top: Annotated[
-        int | None, Option(help="Take the likeliest so many, in place of a goal.")
-    ] = None,
-    method: Annotated[
-        str,
-        Option(
-            help="calibrated, or the paper's interleaved, serial, stage1, stage2, mapping, plain."
-        ),
-    ] = "calibrated",
-    distribution: Annotated[
-        str, Option(help="For the paper's methods: complete, two-class, uniform or a file.")
-    ] = "complete",
-    forecast_only: Annotated[bool, Option("--forecast-only", help="List no images.")] = False,
-    as_json: Json = False,
-    as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
-    null: Annotated[bool, Option("-0", help="End each path with NUL, for xargs -0.")] = False,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Write a contact sheet.")] = None,
-    link_to: Annotated[
-        Path | None, Option(metavar="DIR", help="Link the results into a folder.")
-    ] = None,
-    model: ModelFile = None,
-    index: IndexFolder = None,
-    no_update: NoUpdate = False,
-    max_megapixels: Megapixels = MAX_MEGAPIXELS,
+    query: str,
+    goal: Aim,
+    min_precision: float | None,
+    min_recall: float | None,
+    top: int | None,
+    method: str,
+    distribution: str,
+    forecast_only: bool,
+    as_json: bool,
+    as_csv: bool,
+    null: bool,
+    html: Path | None,
+    link_to: Path | None,
+    **where: Any,
 ) -> None:
-    """Find images by what covers them, and forecast the answer's precision and recall."""
-    from scenequery.pipeline.methods import METHODS, as_method
-    from scenequery.retrieval.goals import Goal
-    from scenequery.retrieval.query import parse_query
-
+    """Find images by what covers them, as in "sky 20-40%, no building"."""
     if as_json + as_csv + null > 1:
         raise SceneQueryError("Choose one of --json, --csv and -0.")
     # A mistake should show before a long wait for the index, not after it.
-    collection, chosen = scenequery.Collection(folder, model, index), as_method(method, METHODS)
+    folder, chosen = Folder(**where), as_method(method, METHODS)
+    collection = folder.collection
     parse_query(query, [*collection.model.concepts, *collection.labels.concepts()])
     Goal(goal, min_precision, min_recall)
 
+    folder.update()
     answer = scenequery.search(
-        _ready(collection, no_update, max_megapixels),
+        collection,
         query,
         goal=goal,
         min_precision=min_precision,
@@ -111,42 +139,41 @@ def search(
     tell(*(f"{name!r} is as you taught it." for name in answer.plan["taught"]), answer.summary())
 
 
+@command()
+@options.folder
+@argument("images", metavar="IMAGE...", type=PATH, nargs=-1)
+@option("--relevant", type=PATH, multiple=True, help="An image that is wanted. Repeatable.")
+@option("--irrelevant", type=PATH, multiple=True, help="One that is not. Repeatable.")
+@option("--where", "query", metavar="QUERY", help="Rank inside a coverage query.")
+@option("--top", type=COUNT, default=25, help="How many results to list.")
+@option("--ask", type=COUNT, default=8, help="How many images to ask about.")
+@option(
+    "--strategy",
+    default="default",
+    help="Or uncertain, probable, random, committee, far, batch, rocchio, reweight.",
+)
+@option("--session", type=PATH, metavar="FILE", help="Resume from this file, and save to it.")
+@options.as_json
 def similar(
-    folder: Folder,
-    images: Annotated[list[Path] | None, Argument(metavar="IMAGE...", help="Examples.")] = None,
-    relevant: Annotated[
-        list[Path] | None, Option(help="An image that is wanted. Repeatable.")
-    ] = None,
-    irrelevant: Annotated[list[Path] | None, Option(help="One that is not. Repeatable.")] = None,
-    where: Annotated[
-        str | None, Option(metavar="QUERY", help="Rank inside a coverage query.")
-    ] = None,
-    top: Annotated[int, Option(min=0, help="How many results to list.")] = 25,
-    ask: Annotated[int, Option(min=0, help="How many images to ask about.")] = 8,
-    strategy: Annotated[
-        str,
-        Option(
-            help="default, uncertain, probable, random, committee, far, batch, rocchio, reweight."
-        ),
-    ] = "default",
-    session: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Resume from this file if it exists, and save to it."),
-    ] = None,
-    as_json: Json = False,
-    model: ModelFile = None,
-    index: IndexFolder = None,
-    no_update: NoUpdate = False,
-    max_megapixels: Megapixels = MAX_MEGAPIXELS,
+    images: tuple[Path, ...],
+    relevant: tuple[Path, ...],
+    irrelevant: tuple[Path, ...],
+    query: str | None,
+    top: int,
+    ask: int,
+    strategy: str,
+    session: Path | None,
+    as_json: bool,
+    **where: Any,
 ) -> None:
-    """Rank images by their likeness to examples, and suggest which to label next."""
-    collection = _ready(scenequery.Collection(folder, model, index), no_update, max_megapixels)
+    """Rank images by likeness to examples, and suggest which to label."""
+    (folder := Folder(**where)).update()
     loop = scenequery.similar(
-        collection,
-        images or [],
-        relevant=relevant or [],
-        irrelevant=irrelevant or [],
-        where=where,
+        folder.collection,
+        images,
+        relevant=relevant,
+        irrelevant=irrelevant,
+        where=query,
         strategy=strategy.lower(),
         resume=session if session and session.exists() else None,
     )
@@ -165,28 +192,14 @@ def similar(
         tell("Mark these with --relevant or --irrelevant:", *(f"  {image.path}" for image in pool))
 
 
-def index(
-    folder: Folder,
-    jobs: Annotated[int | None, Option(min=1, help="Threads. Default: one a core.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers see FOLDER.")
-    ] = None,
-    as_json: Json = False,
-    model: ModelFile = None,
-    index: IndexFolder = None,
-    no_update: NoUpdate = False,
-    max_megapixels: Megapixels = MAX_MEGAPIXELS,
-) -> None:
-    """Bring a folder's index up to date. The other commands do this by themselves."""
-    collection = scenequery.Collection(folder, model, index)
-    if no_update:
-        report = collection.status()
-    else:
-        with progress_bars() as progress:
-            report = collection.update(
-                jobs=jobs, scheduler=scheduler, max_megapixels=max_megapixels, progress=progress
-            )
-    tell_skipped(report.skipped)
+@command()
+@options.folder
+@option("--jobs", type=IntRange(min=1), help="Threads. Default: one a core.")
+@option("--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers see FOLDER.")
+@options.as_json
+def index(jobs: int | None, scheduler: str | None, as_json: bool, **where: Any) -> None:
+    """Bring a folder's index up to date, as the other commands do."""
+    report = Folder(**where).update(jobs, scheduler)
     if as_json:
         print_json(report)
     else:
@@ -195,59 +208,45 @@ def index(
         )
 
 
+@command()
+@options.folder
+@options.output("FILE", "Default: stdout.")
+@flag("--ranges", help="Add each coverage's 90% range.")
+@option("--taught", metavar="CONCEPT", help="Write its paintings as a dataset folder instead.")
+@flag("--random-only", help="With --taught: only the fair sample, for `calibrate`.")
+@options.as_json
 def export(
-    folder: Folder,
-    output: Annotated[Path | None, Option("--output", "-o", help="Default: stdout.")] = None,
-    ranges: Annotated[bool, Option("--ranges", help="Add each coverage's 90% range.")] = False,
-    taught: Annotated[
-        str | None,
-        Option(metavar="CONCEPT", help="Write this concept's paintings as a dataset instead."),
-    ] = None,
-    as_json: Json = False,
-    model: ModelFile = None,
-    index: IndexFolder = None,
-    no_update: NoUpdate = False,
-    max_megapixels: Megapixels = MAX_MEGAPIXELS,
+    output: Path | None,
+    ranges: bool,
+    taught: str | None,
+    random_only: bool,
+    as_json: bool,
+    **where: Any,
 ) -> None:
     """Write every image's coverages as CSV."""
     if (taught or as_json) and not output:
         raise SceneQueryError("Say where to write, with -o.")
-    collection = _ready(scenequery.Collection(folder, model, index), no_update, max_megapixels)
+    (folder := Folder(**where)).update()
+    collection = folder.collection
     if taught and output:
-        collection.teach(taught).export(output)
+        collection.teach(taught).export(output, random_only)
     else:
         scenequery.export(collection, output or sys.stdout, ranges=ranges)
     if as_json:
-        print_json(
-            {"output": str(output), "images": len(collection), "concepts": collection.concepts}
-        )
+        print_json({"output": str(output), "images": len(collection)})
 
 
-def serve(
-    folder: Folder,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
-    browser: Annotated[bool, Option(help="Open the page.")] = True,
-    model: ModelFile = None,
-    index: IndexFolder = None,
-    no_update: NoUpdate = False,
-    max_megapixels: Megapixels = MAX_MEGAPIXELS,
-) -> None:
+@command()
+@options.folder
+@option("--port", type=IntRange(0, 65535), default=8765, help="0 takes any free port.")
+@option("--browser/--no-browser", default=True, help="Open the page.")
+def serve(port: int, browser: bool, **where: Any) -> None:
     """Search, refine and teach in a browser, on this machine only."""
-    from scenequery.web.server import serve
+    from scenequery.web.server import create_app, run
 
-    collection = scenequery.Collection(folder, model, index)
-    collection.check(indexed_will_do=no_update)
-    serve(collection, port, not no_update, max_megapixels, browser and sys.stderr.isatty(), tell)
-
-
-def _ready(collection: "Collection", no_update: bool, max_megapixels: float) -> "Collection":
-    if no_update:
-        collection.check(indexed_will_do=True)
-    else:
-        with progress_bars() as progress:
-            report = collection.update(max_megapixels=max_megapixels, progress=progress)
-        tell_skipped(report.skipped)
-    return collection
+    folder = Folder(**where)
+    app = create_app(folder.collection, not folder.no_update, folder.max_megapixels)
+    run(app, port, browser and sys.stderr.isatty(), tell)
 
 
 def _print_answer(answer: "Answer", as_csv: bool = False, null: bool = False) -> None:

@@ -1,12 +1,13 @@
 """Commands on labelled data, and on the paper's equations."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+from click import IntRange, argument, command, option
 
 import scenequery
-from scenequery.cli.options import GoalOption, Json, MinPrecision, MinRecall, ModelFile
+from scenequery.cli import options
+from scenequery.cli.options import PATH, flag
 from scenequery.cli.terminal import print_json, print_table, progress_bars, tell, tell_skipped
 from scenequery.errors import SceneQueryError
 
@@ -14,32 +15,34 @@ if TYPE_CHECKING:
     from scenequery.pipeline.dataset import Dataset
     from scenequery.pipeline.training import Trained
 
-DATASET_HELP = "A labelled folder, a label file, or a TOML config that lists datasets."
-Datasets = Annotated[list[Path], Argument(metavar="DATASET...", help=DATASET_HELP)]
-Output = Annotated[
-    Path | None, Option("--output", "-o", metavar="MODEL", help="The file to write.")
-]
-DryRun = Annotated[bool, Option("--dry-run", help="Only print what was understood of the labels.")]
+labelled = argument("datasets", metavar="DATASET...", type=PATH, nargs=-1)
+making_a_model = options.together(
+    labelled,
+    options.output("MODEL", "The file to write."),
+    flag("--dry-run", help="Only print what was understood of the labels."),
+    options.as_json,
+)
 
 
+@command()
+@making_a_model
+@option("--preset", help="fast (the default), accurate, classic or paper.")
+@option("--config", type=PATH, metavar="FILE", help="A TOML config.")
+@option("--seed", type=IntRange(min=0), help="The same seed gives the same model.")
 def train(
-    datasets: Annotated[
-        list[Path] | None, Argument(metavar="DATASET...", help=DATASET_HELP)
-    ] = None,
-    output: Output = None,
-    preset: Annotated[
-        str | None, Option(help="fast (the default), accurate, classic or paper.")
-    ] = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML config.")] = None,
-    seed: Annotated[int | None, Option(help="The same seed gives the same model.")] = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
+    datasets: tuple[Path, ...],
+    output: Path | None,
+    dry_run: bool,
+    as_json: bool,
+    preset: str | None,
+    config: Path | None,
+    seed: int | None,
 ) -> None:
-    """Train detectors, and calibrate their forecast out of fold."""
+    """Train a model on labelled folders, label files or TOML configs."""
     from scenequery.pipeline.dataset import read_datasets
     from scenequery.pipeline.training import train_on, training_config
 
-    settings = training_config(datasets or [], preset, config, seed)
+    settings = training_config(datasets, preset, config, seed)
     _check_output(output, dry_run)
     with progress_bars() as progress:
         dataset = read_datasets(settings.datasets, settings.grid, progress=progress)
@@ -54,14 +57,17 @@ def train(
     _finish(dataset, trained, output, as_json)
 
 
+@command()
+@making_a_model
+@options.model
 def calibrate(
-    datasets: Datasets,
-    output: Output = None,
-    model: ModelFile = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
+    datasets: tuple[Path, ...],
+    output: Path | None,
+    dry_run: bool,
+    as_json: bool,
+    model: Path | None,
 ) -> None:
-    """Refit the forecast from labelled images of your own collection. Indexes stay valid."""
+    """Refit the forecast from labelled images of your own collection."""
     from scenequery.pipeline.dataset import read_datasets
     from scenequery.pipeline.describing import describe
     from scenequery.pipeline.model import as_model
@@ -79,18 +85,20 @@ def calibrate(
     _finish(dataset, trained, output, as_json)
 
 
+@command()
+@labelled
+@option("--concepts", metavar="A,B", help="Default: all that model and labels share.")
+@option("--report", type=PATH, metavar="DIR", help="Write tables and plots here.")
+@options.model
+@options.as_json
 def evaluate(
-    datasets: Datasets,
-    concepts: Annotated[
-        str | None, Option(metavar="A,B", help="Default: all that are shared.")
-    ] = None,
-    report: Annotated[
-        Path | None, Option(metavar="DIR", help="Write tables and plots here.")
-    ] = None,
-    model: ModelFile = None,
-    as_json: Json = False,
+    datasets: tuple[Path, ...],
+    concepts: str | None,
+    report: Path | None,
+    model: Path | None,
+    as_json: bool,
 ) -> None:
-    """Measure a model's detectors, answers and forecasts on held-out images."""
+    """Measure a model and its forecasts on held-out images."""
     from scenequery.pipeline.reports.evaluation import summary_tables
 
     names = concepts.split(",") if concepts else None
@@ -108,34 +116,18 @@ def evaluate(
         print()
 
 
-def predict(
-    interval: Annotated[
-        str, Argument(metavar="INTERVAL", help="The user interval, such as 10-30.")
-    ],
-    p: Annotated[float, Option("--p", help="The chance of detecting a positive patch.")],
-    q: Annotated[float, Option("--q", help="The chance of rejecting a negative patch.")],
-    distribution: Annotated[str, Option(help="uniform, two-class:SHARE or a file.")] = "uniform",
-    system: Annotated[
-        str | None, Option(help="Judge this system interval; do not optimise.")
-    ] = None,
-    method: Annotated[str, Option(help="stage2, mapping or plain.")] = "stage2",
-    goal: GoalOption = "joint",
-    min_precision: MinPrecision = None,
-    min_recall: MinRecall = None,
-    as_json: Json = False,
-) -> None:
-    """The paper's predicted precision and recall for a detector with known p and q."""
-    result = scenequery.predict(
-        interval,
-        p,
-        q,
-        distribution=distribution,
-        system=system,
-        method=method.lower(),
-        goal=goal,
-        min_precision=min_precision,
-        min_recall=min_recall,
-    )
+@command()
+@argument("interval")
+@option("--p", type=float, required=True, help="The chance of detecting a positive patch.")
+@option("--q", type=float, required=True, help="The chance of rejecting a negative patch.")
+@option("--distribution", default="uniform", help="Or two-class:SHARE, or a file.")
+@option("--system", metavar="INTERVAL", help="Judge this system interval; do not optimise.")
+@option("--method", default="stage2", help="Or mapping, or plain.")
+@options.goal
+@options.as_json
+def predict(as_json: bool, **question: Any) -> None:
+    """Predict by the paper's equations, for an INTERVAL such as 10-30."""
+    result = scenequery.predict(**question)
     if as_json:
         print_json(result)
         return
@@ -144,11 +136,11 @@ def predict(
     print(", ".join([f"system interval {result.system[0]}-{result.system[1]}%", *stated]))
 
 
-def run(
-    config: Annotated[Path, Argument(metavar="CONFIG", help="An experiment's TOML file.")],
-    output: Annotated[Path | None, Option("--output", "-o", help="Default: runs/NAME.")] = None,
-    as_json: Json = False,
-) -> None:
+@command()
+@argument("config", type=PATH)
+@options.output("DIR", "Default: runs/NAME.")
+@options.as_json
+def run(config: Path, output: Path | None, as_json: bool) -> None:
     """Run an experiment from data to report, reusing finished stages."""
     with progress_bars() as progress:
         finished = scenequery.run(config, output, progress=progress)

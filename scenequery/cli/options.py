@@ -1,26 +1,51 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Any, get_args
 
-from typer import Argument, Option
+import click
 
+from scenequery.pipeline.listing import MAX_MEGAPIXELS
 from scenequery.retrieval.goals import Aim
 
-Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images, at any depth.")]
-ModelFile = Annotated[
-    Path | None,
-    Option("--model", metavar="FILE", help="A trained model. Default: the built-in one."),
-]
-IndexFolder = Annotated[
-    Path | None,
-    Option("--index", metavar="DIR", help="Where the index is. Default: your data folder."),
-]
-NoUpdate = Annotated[bool, Option("--no-update", help="Use the index as it is; read no photo.")]
-Megapixels = Annotated[float, Option(help="Refuse larger images from their header.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-GoalOption = Annotated[Aim, Option(case_sensitive=False, help="What to maximise.")]
-MinPrecision = Annotated[
-    float | None, Option(help="The least share of results that are right, 0-1.")
-]
-MinRecall = Annotated[float | None, Option(help="The least share of matches that are found, 0-1.")]
+PATH = click.Path(path_type=Path, readable=False)
+COUNT = click.IntRange(min=0)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def flag(*names: str, help: str) -> Callable[[Any], Any]:
+    return click.option(*names, is_flag=True, help=help)
+
+
+def output(metavar: str, help: str, default: str | None = None) -> Callable[[Any], Any]:
+    return click.option("-o", "--output", type=PATH, metavar=metavar, default=default, help=help)
+
+
+as_json = flag("--json", "as_json", help="Print one JSON object.")
+model = click.option("--model", type=PATH, metavar="FILE", help="Default: the built-in one.")
+folder = together(
+    click.argument("folder", type=PATH),
+    model,
+    click.option("--index", type=PATH, metavar="DIR", help="Default: in your data folder."),
+    flag("--no-update", help="Use the index as it is."),
+    click.option("--max-megapixels", default=MAX_MEGAPIXELS, help="Refuse larger images."),
+)
+goal = together(
+    click.option(
+        "--goal",
+        type=click.Choice(get_args(Aim), case_sensitive=False),
+        default="joint",
+        help="What to maximise.",
+    ),
+    click.option("--min-precision", type=float, help="The least share that is right, 0 to 1."),
+    click.option("--min-recall", type=float, help="The least share of matches found, 0 to 1."),
+)

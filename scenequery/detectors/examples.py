@@ -31,6 +31,11 @@ class Examples:
             self, packed=self.packed[rows], present=self.present[rows], known=self.known[rows]
         )
 
+    def weighting_absence(self, weights: np.ndarray) -> "Examples":
+        """Count each image that lacks a concept so many times, for that concept."""
+        shown = self.present.any(axis=1, keepdims=True)
+        return replace(self, known=self.known * np.where(shown, 1, weights).astype(np.float32))
+
     def joined(self, other: "Examples") -> "Examples":
         return Examples(
             np.concatenate([self.packed, other.packed]),

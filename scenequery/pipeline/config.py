@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PositiveFloat,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -110,6 +111,8 @@ class TrainConfig(Strict):
     concepts: Names = []
     optional_concepts: Names = []
     least_patch_f1: float = Field(0.5, ge=0, le=1)
+    absence_weight: dict[Name, PositiveFloat] = {}
+    """How much more an image without a concept counts, for concepts that must not be imagined."""
     card: str = ""
 
     @property

@@ -91,7 +91,7 @@ def training_config(
 
 def train_on(dataset: Dataset, config: TrainConfig, progress: Progress = silent) -> Trained:
     wanted = [*config.concepts, *config.optional_concepts] or dataset.concepts
-    for concept in set(wanted) - set(dataset.concepts):
+    for concept in {*wanted, *config.absence_weight} - set(dataset.concepts):
         raise unknown_concept(concept, dataset.concepts)
     shown = dict(zip(dataset.concepts, dataset.present.max(axis=(0, 1)) > 0, strict=True))
     concepts = [concept for concept in dict.fromkeys(wanted) if shown[concept]]
@@ -124,8 +124,13 @@ def describe_for_training(dataset: Dataset, config: TrainConfig, progress: Progr
 
 
 def fit_model(described: Described, config: TrainConfig, progress: Progress = silent) -> Model:
+    weights = np.array([config.absence_weight.get(name, 1) for name in described.dataset.concepts])
+
+    def fit(examples: Examples) -> Detector:
+        return detector_fit(config)(examples.weighting_absence(weights))
+
     detector, held_out = cross_fit(
-        described, detector_fit(config), config.folds, config.seed, progress
+        described, fit, config.folds, config.seed, progress
     )
     model = assemble(described, detector, held_out, described.dataset.truth)
     sources = [Path(reading.path).resolve().parts[-2:] for reading in described.dataset.readings]

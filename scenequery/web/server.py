@@ -22,7 +22,10 @@ from scenequery.web.workspace import GoneError, Workspace
 HOST = "127.0.0.1"
 
 
-def create_app(collection: Collection, max_megapixels: float = MAX_MEGAPIXELS) -> FastAPI:
+def create_app(
+    collection: Collection, update: bool = False, max_megapixels: float = MAX_MEGAPIXELS
+) -> FastAPI:
+    """With `update`, indexing starts at once and goes on behind the page."""
     app = FastAPI(title="scenequery", docs_url=None, redoc_url=None)
     app.state.workspace = Workspace(collection, max_megapixels)
     for routes in (searching, refining, teaching):
@@ -31,18 +34,13 @@ def create_app(collection: Collection, max_megapixels: float = MAX_MEGAPIXELS) -
     for mistake in (SceneQueryError, OSError, RequestValidationError):
         app.add_exception_handler(mistake, _explain)
     app.add_middleware(Guard)
+    if update:
+        app.state.workspace.start_indexing()
     return app
 
 
-def serve(
-    collection: Collection,
-    port: int,
-    update: bool,
-    max_megapixels: float,
-    open_browser: bool,
-    tell: Callable[[str], None],
-) -> None:
-    """Serve until interrupted. Indexing goes on behind the page."""
+def run(app: FastAPI, port: int, open_browser: bool, tell: Callable[[str], None]) -> None:
+    """Serve until interrupted."""
     try:
         listener = socket.create_server((HOST, port))
     except OSError:
@@ -50,11 +48,8 @@ def serve(
             f"Cannot listen on port {port}; choose another with --port."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    app = create_app(collection, max_megapixels)
-    if update:
-        app.state.workspace.start_indexing()
     address = f"http://{HOST}:{listener.getsockname()[1]}/"
-    tell(f"Serving {collection.folder} at {address} (Ctrl-C stops it)")
+    tell(f"Serving {app.state.workspace.collection.folder} at {address} (Ctrl-C stops it)")
     if open_browser:
         webbrowser.open(address)
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
