@@ -111,12 +111,12 @@ def test_refine(page, photos):
 
 
 def test_teach(page, server, held_out, model):
-    example = next(
-        f"{n:03}.jpg" for n in range(1, 60) if flower_patches(held_out, f"{n:03}.jpg").sum() > 12
-    )
     page.click("nav >> text=Teach")
     page.fill("#concept", "<b>Flowers")
     page.keyboard.press("Enter")
+    expect(page.locator("#starters .card")).to_have_count(60)
+    names = page.locator("#starters figcaption").all_text_contents()
+    example = max(set(names) - {ODD_NAME}, key=lambda name: flower_patches(held_out, name).sum())
     page.locator("#starters").get_by_label(example).click()
     for patch in np.flatnonzero(flower_patches(held_out, example)).tolist():
         page.locator("#patches button").nth(patch).click()

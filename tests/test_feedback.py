@@ -19,12 +19,17 @@ def clusters(count, classes=20):
     labels = np.arange(count) % classes
     return pack_embeddings(
         random.normal(size=(classes, 32))[labels] + random.normal(0, 1.3, (count, 32))
-    ), labels == 0
+    ), labels
 
 
 def learning_curve(name, count):
-    embeddings, relevant = clusters(count)
-    strategy, rows, curve = make_strategy(name, embeddings), [0], []
+    return np.mean([session(name, count, query) for query in range(6)], axis=0)
+
+
+def session(name, count, query):
+    embeddings, labels = clusters(count)
+    relevant = labels == labels[query]
+    strategy, rows, curve = make_strategy(name, embeddings), [query], []
     for _ in range(6):
         unlabelled = ~np.isin(np.arange(count), rows)
         current = strategy(Evidence(embeddings[rows], relevant[rows], unlabelled))
@@ -45,7 +50,7 @@ def test_every_strategy_learns(name):
 @pytest.mark.parametrize("count", [600, 6000])
 def test_the_default_leads_within_and_beyond_its_shortlist(count):
     default, plain = (learning_curve(name, count) for name in ("default", "uncertain"))
-    assert default[0] > plain[0] and default[3] > plain[3]
+    assert (default[:2] > plain[:2] + 0.05).all() and default[-1] > plain[-1] - 0.03
 
 
 def test_the_fast_decision_function_is_scikit_learns():

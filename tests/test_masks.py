@@ -74,6 +74,8 @@ def test_a_colour_mask_in_any_mode(tmp_path, mask):
         'Class names\n"sky",,\n"tree",,\n,,\n"road",,\n',
         "id;name\n2;road\n0;sky\n1;tree\n",
         "My street survey\nname,id\nsky,0\ntree,1\nroad,2\n",
+        'Notes,Class_ID,Name\nblue,0,sky\n,1.0,tree\n"a, b",2,road',
+        "id,name,colour\n0,sky,#010203\n1,tree,#0a0b0c\n2,road,#FFFF00",
         "0: sky\n1: tree\n2: road",
         "name,r,g,b\nsky,1,2,3\ntree,4,5,6\nroad,7,8,9",
         "__ignore__\nsky\ntree\nroad",

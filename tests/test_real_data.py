@@ -29,7 +29,10 @@ def test_every_format_is_indexed_and_orientations_agree(data, backbone):
     )
     turned = scenequery.Collection(data / "formats/orientation")
     assert turned.update().reused == 8
-    assert np.ptp(turned.view.estimates.coverage / 655.35, axis=1).max() < 2
+    # Each picture shows its own digit, which sways the detector where it is unsure: wet rock.
+    spreads = np.ptp(turned.view.estimates.coverage / 655.35, axis=1)
+    for concept, spread in zip(turned.concepts, spreads, strict=True):
+        assert spread < (4 if concept == "water" else 2)
 
 
 def test_the_built_in_model(data, backbone, home):

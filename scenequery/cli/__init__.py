@@ -31,7 +31,7 @@ click.version_option(package_name="scenequery")(app)
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     # Pillow remarks on every oddity of metadata; a file that matters is reported as skipped.
     warnings.filterwarnings("ignore", module="PIL")
     try:

@@ -12,7 +12,6 @@ from scenequery.retrieval.binomial import (
     Prediction,
     Rates,
     as_counts,
-    complete_distribution,
     two_class_distribution,
     uniform_distribution,
 )
@@ -89,22 +88,25 @@ def _read_distribution(path: Path, patches: int) -> np.ndarray:
     """One weight for each count, or rows of count and weight, or one coverage for each image."""
     from scenequery.pipeline.labels.tables import read_numbers
 
-    heading, table = read_numbers(path)
-    if (
-        table.shape[1] == 2
-        or "coverage" in heading
-        or (1 in table.shape and table.size != patches + 1)
-    ):
-        values = table[:, 0] if table.shape[1] == 2 else table.ravel()
-        if not ((values >= 0) & (values <= 100)).all() or (
-            0 < values.max() <= 1 and (values % 1).any()
-        ):
-            raise SceneQueryError(f"{path}: coverages must be in percent, from 0 to 100.")
-        counts = np.rint(values * patches / 100).astype(int)
-        if table.shape[1] != 2:
-            return complete_distribution(counts, patches)
-        table = np.bincount(counts, table[:, 1], patches + 1)
-    return _normalised(table.ravel(), patches, str(path))
+    headings, table = read_numbers(path)
+    named = [
+        i for i, name in enumerate(headings) if name.startswith(("count", "coverage", "patch"))
+    ]
+    weighted = table.shape[1] == 2
+    if not weighted and 1 not in table.shape:
+        raise SceneQueryError(f"{path} must have one column, or two: count and weight.")
+    if not weighted and not named and table.size == patches + 1:
+        return _normalised(table.ravel(), patches, str(path))
+    if weighted and named == [1]:
+        table = table[:, ::-1]
+    percents, weights = table.T if weighted else (table.ravel(), None)
+    fractions = percents.max() <= 1 and (percents % 1).any()
+    if fractions or not ((percents >= 0) & (percents <= 100)).all():
+        raise SceneQueryError(
+            f"{path} must give {patches + 1} weights, or coverages in percent from 0 to 100."
+        )
+    counts = np.rint(percents * patches / 100).astype(int)
+    return _normalised(np.bincount(counts, weights, patches + 1), patches, str(path))
 
 
 def _normalised(weights: np.ndarray, patches: int, source: str) -> np.ndarray:

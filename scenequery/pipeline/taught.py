@@ -30,9 +30,11 @@ from scenequery.retrieval.estimates import Estimates
 if TYPE_CHECKING:
     from scenequery.pipeline.collection import Collection, Concept
 
-SETTINGS = NetworkSettings(hidden=48, epochs=10, least_steps=200, learning_rate=0.01)
+SETTINGS = NetworkSettings(
+    hidden=48, epochs=10, least_steps=200, learning_rate=0.01, feature_dropout=0.5
+)
 UNPAINTED_IMAGES = 60
-UNPAINTED_WEIGHT = 0.1
+UNPAINTED_WEIGHT = 0.2
 """Unpainted images join in weakly, labelled as the model sees them: a new concept as absent."""
 FOLDS = 4
 BATCH = 64

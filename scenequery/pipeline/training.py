@@ -129,9 +129,7 @@ def fit_model(described: Described, config: TrainConfig, progress: Progress = si
     def fit(examples: Examples) -> Detector:
         return detector_fit(config)(examples.weighting_absence(weights))
 
-    detector, held_out = cross_fit(
-        described, fit, config.folds, config.seed, progress
-    )
+    detector, held_out = cross_fit(described, fit, config.folds, config.seed, progress)
     model = assemble(described, detector, held_out, described.dataset.truth)
     sources = [Path(reading.path).resolve().parts[-2:] for reading in described.dataset.readings]
     card = {"about": config.card.strip(), "sources": ["/".join(parts) for parts in sources]}

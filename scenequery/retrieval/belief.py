@@ -44,8 +44,8 @@ CLEAR_SHIFT = 0.4
 VAGUE_ABSENT, VAGUE_SLOPE = 0.5, 0.73
 VAGUE_SCALES = 0.18 + 0.1 * ANGLES
 
-# A collection is foreign when its typical image is strange and all lean the same way.
-FOREIGN_STRANGENESS, FOREIGN_SHIFT = 0.05, 0.65
+# A collection is foreign when all of it leans far one way, and not towards any training images.
+FOREIGN_SHIFT, FOREIGN_SUM = 0.7, 0.85
 SAMPLE = 512
 
 
@@ -90,7 +90,7 @@ class Belief:
         if (labelled := self.calibration.images_for(self.columns)) < LEAST_IMAGES:
             return f"it needs {LEAST_IMAGES} distinct labelled images and has {labelled}"
         strangeness = np.median(self._excess_of[self._sample.novelty]) - self._strange_from
-        if strangeness > FOREIGN_STRANGENESS and self.shift > FOREIGN_SHIFT:
+        if self.shift > FOREIGN_SHIFT and self.shift + strangeness > FOREIGN_SUM:
             return "these images are unlike any on which the model's errors were measured"
         return None
 

@@ -82,7 +82,7 @@ _EXAMPLES = 'Write, for example, "sky 20-40%", "water >10%, no building" or "mos
 
 def concept_name(text: str) -> str:
     """A name in the one spelling under which it is stored and matched."""
-    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
 
 
 def parse_query(text: str, concepts: Sequence[str]) -> list[Term]:

@@ -15,11 +15,10 @@ from scenequery.pipeline.images import thumbnail
 from scenequery.pipeline.outputs import answer_table
 from scenequery.pipeline.searching import Answer, search
 from scenequery.pipeline.spreadsheet import write_csv
-from scenequery.web.shared import Count, ImageId, Space, cards, reply
+from scenequery.web.shared import PAGE, Count, ImageId, Space, cards, reply
 
 router = APIRouter()
 
-PAGE = 60
 CURVE_POINTS = 120
 HISTOGRAM_BINS = 40
 SIDES = {"small": 420, "large": 1600}

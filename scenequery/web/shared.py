@@ -15,6 +15,8 @@ from starlette.responses import Response
 from scenequery.pipeline.view import View
 from scenequery.web.workspace import Workspace
 
+PAGE = 60
+
 
 async def _workspace(request: Request) -> Workspace:
     return request.app.state.workspace

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body
 from starlette.responses import Response
 
 from scenequery.pipeline.teaching import Lesson, Offer
-from scenequery.web.shared import ImageId, Space, cards, reply
+from scenequery.web.shared import PAGE, Count, ImageId, Space, cards, reply
 
 router = APIRouter(prefix="/lesson")
 
@@ -20,6 +20,15 @@ def offer(space: Space, concept: str, image: ImageId | None = None) -> Response:
     with space.lock:
         lesson = space.collection.teach(concept)
         return _state(lesson, lesson.look(space.row(image)) if image else lesson.offer())
+
+
+@router.get("/starters")
+def starters(space: Space, start: Count = 0) -> Response:
+    """The collection in no order, so that a first example turns up early."""
+    with space.lock:
+        view = space.collection.view
+        rows = view.content_keys.argsort()[start : start + PAGE]
+        return reply({"results": cards(view, rows), "images": len(view)})
 
 
 @router.put("/{image}")

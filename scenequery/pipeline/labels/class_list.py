@@ -7,6 +7,7 @@ from pathlib import Path
 from scenequery.errors import SceneQueryError
 from scenequery.files import read_text
 from scenequery.pipeline.labels.source import IGNORE
+from scenequery.pipeline.labels.tables import read_rows, whole_number
 from scenequery.retrieval.query import concept_name
 
 FILE_NAMES = (
@@ -22,7 +23,7 @@ _NAME = r"(?P<name>.*?[^\s,;:|])"
 _LINE_FORMS = [
     re.compile(form, re.ASCII)
     for form in (
-        rf"{_ID}\s*[,;:|\t]\s*{_NAME}{_GAP}{_COLOUR}",
+        rf"{_ID}{_GAP}{_NAME}{_GAP}{_COLOUR}",
         rf"{_NAME}{_GAP}{_COLOUR}(?::.*)?",
         rf"{_COLOUR}{_GAP}{_NAME}",
         rf"{_ID}{_GAP}{_NAME}",
@@ -33,6 +34,12 @@ _HEADING_WORDS = {
     *("class", "classes", "label", "labels", "name", "names", "category", "categories", "list"),
     *("concept", "concepts", "id", "index", "value", "pixel", "classname"),
 }
+_COLUMNS = {
+    "name": ("name", "class name", "label name", "concept", "class", "label", "category"),
+    "id": ("id", "class id", "label id", "index", "value", "pixel value"),
+    **{colour[0]: (colour[0], colour) for colour in ("red", "green", "blue")},
+}
+_HEX = re.compile(r"#([0-9a-fA-F]{6})\b")
 _MOST_LINE_LENGTH = 500
 
 
@@ -63,7 +70,13 @@ def numbered(source: str, names: list[str]) -> ClassList:
 def read_class_list(path: Path) -> ClassList:
     """One class a line: a name alone, or with its id, or with its colour."""
     lines = [line.replace('"', "").strip().strip(",;|").strip() for line in _lines(path)]
-    lines = [line for line in lines if line and not line.lower().startswith(("#", "sep="))]
+    if entries := _table_entries(path):
+        return _from_entries(path, entries)
+    lines = [
+        _HEX.sub(_as_channels, line)
+        for line in lines
+        if line and not line.lower().startswith(("#", "sep="))
+    ]
     if not lines:
         raise SceneQueryError(f"{path} lists no classes.")
     for form in _LINE_FORMS:
@@ -91,6 +104,41 @@ def _lines(path: Path) -> list[str]:
     return lines
 
 
+def _table_entries(path: Path) -> list[dict[str, str]]:
+    """The rows under a header that names its columns. Columns that it adds are passed over."""
+    rows = read_rows(path)
+    for position, (_, header) in enumerate(rows[:5]):
+        headings = [concept_name(cell.replace("_", " ")) for cell in header]
+        found = {
+            key: [headings.index(n) for n in names if n in headings]
+            for key, names in _COLUMNS.items()
+        }
+        columns = {key: places[0] for key, places in found.items() if places}
+        coloured = {*"rgb"} <= columns.keys()
+        if "name" not in columns or not (
+            coloured or ("id" in columns and not _names_colour(headings))
+        ):
+            continue
+        entries = []
+        for line, cells in rows[position + 1 :]:
+            entry = {key: "".join(cells[column : column + 1]) for key, column in columns.items()}
+            for key in entry.keys() - {"name"}:
+                entry[key] = str(whole_number(entry[key]))
+            if not entry["name"] or "None" in entry.values():
+                raise SceneQueryError(f"{path}, line {line}: expected {', '.join(header)}.")
+            entries.append(entry)
+        return entries
+    return []
+
+
+def _names_colour(headings: list[str]) -> bool:
+    return any(heading.startswith(("colo", "rgb", "hex")) for heading in headings)
+
+
+def _as_channels(colour: re.Match[str]) -> str:
+    return ",".join(map(str, bytes.fromhex(colour[1])))
+
+
 def _is_heading(line: str) -> bool:
     words = set(re.findall(r"[a-z]+", line.lower()))
     plural = words & {"classes", "labels", "names", "categories"}
@@ -102,10 +150,10 @@ def _from_entries(path: Path, entries: list[dict[str, str]]) -> ClassList:
     for position, entry in enumerate(entries):
         name = concept_name(entry["name"])
         claims = [(classes.by_id, int(entry.get("id", position)))]
-        if "r" in entry:
+        if entry.keys() >= {*"rgb"}:
             channels = [int(entry[channel]) for channel in "rgb"]
-            if max(channels) > 255:
-                raise SceneQueryError(f"{path}: the colour of {name!r} has a value over 255.")
+            if not 0 <= min(channels) <= max(channels) <= 255:
+                raise SceneQueryError(f"{path}: the colour of {name!r} is not within 0-255.")
             claims.append((classes.by_colour, int.from_bytes(bytes(channels))))
         for names, value in claims:
             if names.setdefault(value, name) != name:

@@ -31,23 +31,31 @@ def read_rows(path: Path) -> list[tuple[int, list[str]]]:
     ]
 
 
+def number(cell: str) -> float | None:
+    """The value of a cell, which may have a decimal comma or a percent sign."""
+    try:
+        return float(cell.replace(",", ".").strip("[]%"))
+    except ValueError:
+        return None
+
+
 def whole_number(cell: str) -> int | None:
     """The value of `3`, or of `3.0` as a spreadsheet or pandas may write it."""
-    match = re.fullmatch(r"([-+]?[0-9]{1,9})([.,]0*)?", cell)
-    return int(match[1]) if match else None
+    value = number(cell)
+    return int(value) if value is not None and value.is_integer() else None
 
 
-def read_numbers(path: Path) -> tuple[str, np.ndarray]:
-    """The lower-case text of any title rows, and the table of numbers below them."""
-    heading, table = "", []
+def read_numbers(path: Path) -> tuple[list[str], np.ndarray]:
+    """The last row of headings in lower case, and the table of numbers below it."""
+    headings, table = list[str](), []
     for line, cells in read_rows(path):
-        cells = " ".join(cells).replace("%", "").replace(",", ".").strip("[]").split()
-        try:
-            table.append([float(cell) for cell in cells])
-        except ValueError:
-            if table:
-                raise SceneQueryError(f"{path}, line {line}: expected numbers.") from None
-            heading += " ".join(cells).lower()
-    if len({len(row) for row in table}) != 1 or not table[0]:
-        raise SceneQueryError(f"{path} must hold rows of numbers, all of one length.")
-    return heading, np.array(table)
+        values = [number(word) for cell in cells for word in cell.split()]
+        if None not in values:
+            table.append(values)
+        elif table or any(number(cell) is not None for cell in cells):
+            raise SceneQueryError(f"{path}, line {line}: expected only numbers.")
+        else:
+            headings = [cell.lower() for cell in cells if cell]
+    if len({len(row) for row in table}) != 1 or len(headings) > len(table[0]):
+        raise SceneQueryError(f"{path} must hold rows of numbers, with one in every column.")
+    return headings, np.array(table)

@@ -47,10 +47,10 @@ async function pickStarter() {
 
 async function addStarters() {
   $("more-starters")?.remove();
-  const { results, selected } = await call("GET", "search", { start: $("starters").children.length });
+  const { results, images } = await call("GET", "lesson/starters", { start: $("starters").children.length });
   const choose = (image) => () => look(image.id);
   $("starters").append(...results.map((image) => card(image, {}, choose(image))));
-  if ($("starters").children.length < selected) {
+  if ($("starters").children.length < images) {
     $("starters").append(el("button", { id: "more-starters", onclick: () => run(addStarters) }, "More images"));
   }
 }
