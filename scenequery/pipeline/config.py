@@ -153,6 +153,7 @@ def validated(schema: type[Schema], content: object, source: Path | None = None)
         return schema.model_validate(content, context=context)
     except ValidationError as error:
         first = error.errors()[0]
-        place = [str(source or ""), ".".join(map(str, first["loc"]))]
+        keys = [str(key) for key in first["loc"] if "[" not in str(key)]  # Not a union's branches.
+        place = [str(source or ""), ".".join(keys)]
         message = first["msg"].removeprefix("Value error, ")
         raise SceneQueryError(": ".join(filter(None, [*place, message]))) from None

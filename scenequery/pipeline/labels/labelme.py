@@ -30,7 +30,7 @@ WITHOUT_AREA = ("point", "points", "line", "linestrip")
 class Shape(BaseModel):
     label: Name
     points: list[tuple[FiniteFloat, FiniteFloat]]
-    shape_type: str | None = None
+    shape_type: Name | None = None
     mask: str | None = None
 
 

@@ -35,7 +35,7 @@ def read_yolo_names(path: Path) -> ClassList:
         # The base loader keeps every value as text, so that a class called `no` is not False.
         content = yaml.load(read_text(path), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise SceneQueryError(f"{path} is not valid YAML: {error}") from None
+        raise SceneQueryError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     names = validated(Description, content if isinstance(content, dict) else {}, path).names
     return (
         ClassList(str(path), names, {}) if isinstance(names, dict) else numbered(str(path), names)

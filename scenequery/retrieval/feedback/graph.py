@@ -19,17 +19,18 @@ LEADERS = 800
 WATCHED = 100
 """The shortlist is drawn again when a tenth of this many best-ranked images lie outside it."""
 
-NEIGHBOURS = 10
-DIFFUSION = 0.85
+NEIGHBOURS = 8
+DIFFUSION = 0.95
 DIFFUSION_STEPS = 7
 
-GRAPH_SHARE = 0.6
-GRAPH_SHARPNESS = 2.0
+# The kernel's three parts. The linear one lets a rare class reach positives outside its cluster.
+LINEAR_SHARE, PLAIN_SHARE, GRAPH_SHARE = 0.3, 0.28, 0.42
 PLAIN_SHARPNESS = 1.5
-PRIOR_SCORE = -0.8
-LABEL_NOISE = 0.2
+PRIOR_SCORE = -1.0
+# A negative says less about its neighbours than a positive does.
+POSITIVE_NOISE, NEGATIVE_NOISE = 0.15, 0.6
 
-DOUBT_WIDTH = 0.35
+MOST_DOUBTFUL_SCORE, DOUBT_WIDTH = 0.15, 0.35
 CONSIDERED = 128
 
 
@@ -106,7 +107,8 @@ class _Process:
         self.shortlist, self.rows = shortlist, shortlist.rows
         labelled = shortlist.place(evidence.points)
         self._across = _kernel((shortlist.plain, shortlist.smooth), labelled)
-        among = _kernel(labelled, labelled) + LABEL_NOISE * np.eye(len(evidence.relevant))
+        noise = np.where(evidence.relevant, POSITIVE_NOISE, NEGATIVE_NOISE)
+        among = _kernel(labelled, labelled) + np.diag(noise)
         self._gain = self._across @ np.linalg.inv(among).astype(np.float32)
         surprise = np.where(evidence.relevant, 1, -1).astype(np.float32) - PRIOR_SCORE
         self.scores = PRIOR_SCORE + self._gain @ surprise
@@ -117,30 +119,28 @@ class _Process:
         return np.linalg.solve(points.T @ points + ridge, points.T @ self.scores)
 
     def most_informative(self, count: int, allowed: np.ndarray) -> np.ndarray:
-        """Doubtful images whose answer would settle many other doubtful ones.
-
-        After each pick the covariance is updated as if it had been answered, so a batch is diverse.
-        """
-        variance = (1 - (self._gain * self._across).sum(axis=1)).clip(min=1e-4)
-        doubt = np.cosh((self.scores / np.sqrt(variance) / DOUBT_WIDTH).clip(-20, 20)) ** -2.0
+        """Doubtful images, none of which would be settled by the answer to an earlier one."""
+        doubt = np.cosh((self.scores - MOST_DOUBTFUL_SCORE) / DOUBT_WIDTH) ** -2.0
         pool = best_rows(doubt, max(count, CONSIDERED), allowed[self.rows])
         vectors = self.shortlist.plain[pool], self.shortlist.smooth[pool]
         covariance = _kernel(vectors, vectors) - self._gain[pool] @ self._across[pool].T
-        doubt, picks = doubt[pool].astype(np.float64), list[int]()
+        variance, picks = covariance.diagonal().clip(min=1e-4), list[int]()
         for _ in range(min(count, len(pool))):
-            left = covariance.diagonal().clip(min=1e-6)
-            reach = np.square(covariance) @ doubt / (left + LABEL_NOISE)
-            worth = doubt * (left / variance[pool]) ** 2 * np.sqrt(reach)
+            worth = doubt[pool] * (covariance.diagonal() / variance) ** 4
             worth[picks] = -1
             picks.append(pick := int(worth.argmax()))
             column = covariance[pick]
-            covariance = covariance - np.outer(column, column) / (column[pick] + LABEL_NOISE)
+            covariance = covariance - np.outer(column, column) / (column[pick] + POSITIVE_NOISE)
         return self.rows[pool[picks]]
 
 
 def _kernel(a: tuple[np.ndarray, np.ndarray], b: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    plain = np.exp(PLAIN_SHARPNESS * (a[0] @ b[0].T - 1))
-    return plain + GRAPH_SHARE * (np.exp(GRAPH_SHARPNESS * (a[1] @ b[1].T - 1)) - plain)
+    plain, smooth = a[0] @ b[0].T, a[1] @ b[1].T
+    return (
+        LINEAR_SHARE * plain
+        + PLAIN_SHARE * np.exp(PLAIN_SHARPNESS * (plain - 1))
+        + GRAPH_SHARE * np.exp(smooth - 1)
+    )
 
 
 def _edge_weights(cosines: np.ndarray) -> np.ndarray:
@@ -148,7 +148,7 @@ def _edge_weights(cosines: np.ndarray) -> np.ndarray:
 
 
 def _diffuse(plain: np.ndarray) -> np.ndarray:
-    """Solve (I - DIFFUSION * A) smooth = plain, for the normalised neighbour graph A."""
+    """Approach the solution of (I - DIFFUSION * A) smooth = plain, for the neighbour graph A."""
     from scipy.sparse import csr_array
 
     count = len(plain)
