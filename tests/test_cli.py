@@ -126,7 +126,9 @@ def test_train_calibrate_and_evaluate(cli, training_set, held_out, tmp_path):
     )
     assert trained["images"] == 60 and 20 < trained["coverage"]["sky"] < 45
     cli("calibrate", held_out, "--model", tmp_path / "m", "-o", tmp_path / "c")
-    scored = cli("evaluate", held_out, "--model", tmp_path / "c", "--concepts", "Sky", "--json")
+    assert "calibrated on" in cli("evaluate", held_out, "--model", tmp_path / "c", status=2).stderr
+    assert "brick wall" in cli("card", "--model", tmp_path / "c").stdout
+    scored = cli("evaluate", held_out, "--model", tmp_path / "m", "--concepts", "Sky", "--json")
     assert list(json.loads(scored.stdout)["concepts"]) == ["sky"]
 
 

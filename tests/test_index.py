@@ -114,6 +114,8 @@ def test_hidden_files_loops_pipes_and_odd_names(photos, model):
     for name in [*odd, "._000.jpg", ".cache/a.jpg", "notes.txt"]:
         shutil.copy(photos / "000.jpg", photos / name)
     (photos / "loop").symlink_to(photos)
+    (photos / "up").symlink_to("..")
+    write_photos(photos.with_name("private"), 1, seed=9)
     os.mkfifo(photos / "pipe.jpg")
     assert set(shares(photos, model)) == {*odd, *(f"{n:03}.jpg" for n in range(12))}
 

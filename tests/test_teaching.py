@@ -89,6 +89,13 @@ def test_correcting_a_concept_starts_from_the_model_and_stays_in_its_collection(
     assert set(scenequery.search(collection, "sky 20-50%").paths) == before
 
 
+def test_one_painted_image_is_enough_to_search(collection, held_out):
+    path = max(collection.paths(range(70)), key=lambda p: flower_patches(held_out, p).sum())
+    collection.teach("flowers").paint(path, flower_patches(held_out, path))
+    for query in ("flowers >10%", "flowers + brick wall >10%", "flowers >10%, grass"):
+        assert path in scenequery.search(collection, query).paths
+
+
 def test_a_name_that_looks_like_a_formula_survives_export(collection, model, tmp_path):
     collection.teach("=1+1").paint(0, np.arange(100) < 30)
     exported = Collection(collection.folder, model).teach("=1+1").export(tmp_path / "out")

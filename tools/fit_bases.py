@@ -43,7 +43,7 @@ def coltex_mean(paths: list[Path]) -> dict[str, np.ndarray]:
     edges, rows = np.array(STANDARD_TEXTURE_EDGES), []
     for path in paths:
         pixels = read_square(path, HANDMADE_SIDE)
-        texture = texture_histograms(texture_axes(mrsar_features(pixels)), edges, grid=1)
+        texture = texture_histograms(texture_axes(mrsar_features([pixels])[0]), edges, grid=1)
         rows.append(np.sqrt(np.append(colour_histograms(pixels, grid=1), texture)))
     return {"mean": np.mean(rows, axis=0)}
 

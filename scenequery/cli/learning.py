@@ -51,9 +51,7 @@ def train(
     if not dry_run:
         with progress_bars() as progress:
             trained = train_on(dataset, settings, progress)
-        quality = trained.model.card["quality"]
-        rows = [(name, *figures.values()) for name, figures in quality.items()]
-        print_table(["concept", "patch F1", "coverage error", "images"], rows, stderr=True)
+        _print_quality(trained.model.card, stderr=True)
     _finish(dataset, trained, output, as_json)
 
 
@@ -151,6 +149,26 @@ def run(config: Path, output: Path | None, as_json: bool) -> None:
         print(finished.report)
 
 
+@command()
+@options.model
+@options.as_json
+def card(model: Path | None, as_json: bool) -> None:
+    """Show a model's concepts, sources and measured quality."""
+    from scenequery.pipeline.model import as_model
+
+    facts = as_model(model).card
+    if as_json:
+        print_json(facts)
+        return
+    tell(f"Trained on {facts['images']} images of {', '.join(facts['sources'])}. {facts['about']}")
+    _print_quality(facts, stderr=False)
+
+
+def _print_quality(card: dict[str, Any], stderr: bool) -> None:
+    rows = [(name, *figures.values()) for name, figures in card["quality"].items()]
+    print_table(["concept", "patch F1, out of fold", "coverage error", "images"], rows, stderr)
+
+
 def _check_output(output: Path | None, dry_run: bool) -> None:
     if not dry_run and (output is None or output.is_dir()):
         raise SceneQueryError("Name the model file to write, with -o.")
@@ -189,4 +207,4 @@ def _finish(
         print_json(summary | {"datasets": dataset.readings})
 
 
-COMMANDS = (train, calibrate, evaluate, predict, run)
+COMMANDS = (train, calibrate, evaluate, predict, run, card)

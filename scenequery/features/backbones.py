@@ -6,6 +6,7 @@ is what lets a newly trained detector reuse an existing index.
 """
 
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import onnxruntime
 
-from scenequery.features.grid import resampling_matrix
+from scenequery.features.grid import resample
 from scenequery.features.weights import load_basis, load_weights
 from scenequery.files import cache_folder, write_atomically
 
@@ -72,7 +73,7 @@ def backbone_features(
     with _session_lock:
         session = _projecting_session(backbone)
     *maps, embedding = run(session, pixels)
-    patches = [resampling_matrix(m.shape[-1], grid) @ m.reshape(m.shape[1], -1).T for m in maps]
+    patches = [resample(channels[0], grid) for channels in maps]
     return np.concatenate(patches, axis=1), embedding[0]
 
 
@@ -95,7 +96,8 @@ def _projecting_session(backbone: Backbone) -> Any:
         return open_session(path)
     except Exception:  # Missing or damaged; ONNX Runtime's errors share no base class.
         graph = _projecting_graph(backbone)
-        write_atomically(path, graph)
+        with suppress(OSError):  # A cache that cannot be written only costs time.
+            write_atomically(path, graph)
         return open_session(graph)
 
 

@@ -37,15 +37,17 @@ class Extractor:
 
     def describe(self, images: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Packed patch features and packed embeddings, one row for each image."""
-        patches, embeddings = zip(*map(self._describe_one, images), strict=True)
+        patches, embeddings = zip(*self._unpacked(images), strict=True)
         return pack_patches(np.stack(patches)), pack_embeddings(np.stack(embeddings))
 
-    def _describe_one(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _unpacked(self, images: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
         if self.kind in ("classic", "histograms"):
             from scenequery.features.handmade import classic_features, histogram_features
+            from scenequery.features.texture import mrsar_features
 
             features = classic_features if self.kind == "classic" else histogram_features
-            return features(pixels, np.array(self.texture_edges, np.float32), self.grid)
+            edges, fitted = np.array(self.texture_edges, np.float32), mrsar_features(images)
+            return [features(*pair, edges, self.grid) for pair in zip(images, fitted, strict=True)]
         from scenequery.features.backbones import BACKBONES, backbone_features
 
-        return backbone_features(pixels, BACKBONES[self.kind], self.grid)
+        return [backbone_features(pixels, BACKBONES[self.kind], self.grid) for pixels in images]

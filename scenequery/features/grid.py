@@ -17,12 +17,17 @@ def overlap_weights(cells: int, grid: int) -> np.ndarray:
     return overlap.clip(min=0).astype(np.float32)
 
 
-@lru_cache(maxsize=16)
-def resampling_matrix(cells: int, grid: int) -> np.ndarray:
-    """Weights from a cells x cells map to patches, shape (grid * grid, cells * cells).
+def resample(maps: np.ndarray, grid: int) -> np.ndarray:
+    """Square maps (channels, cells, cells) as patch vectors, shape (grid * grid, channels).
 
     A finer map is averaged, and a coarser one interpolated.
     """
+    vectors, cells = maps.reshape(len(maps), -1).T, maps.shape[-1]
+    return vectors if cells == grid else _resampling_matrix(cells, grid) @ vectors
+
+
+@lru_cache(maxsize=16)
+def _resampling_matrix(cells: int, grid: int) -> np.ndarray:
     if cells >= grid:
         weights = overlap_weights(cells, grid)
     else:

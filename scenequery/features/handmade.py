@@ -1,7 +1,7 @@
 """Features that need no pretrained network.
 
 Histograms are kept as square roots, under which Euclidean distance is Hellinger's and a small bin
-is measured as precisely as a large one.
+is measured as precisely as a large one. `fits` are the image's MR-SAR features.
 """
 
 from functools import cache
@@ -11,37 +11,30 @@ import numpy as np
 from scenequery.features.colour import colour_histograms, colour_moments
 from scenequery.features.gradients import gradient_histograms
 from scenequery.features.grid import pool
-from scenequery.features.texture import SITES, mrsar_features, texture_axes, texture_histograms
+from scenequery.features.texture import SITES, texture_axes, texture_histograms
 from scenequery.features.weights import load_basis
 
 
 def histogram_features(
-    pixels: np.ndarray, edges: np.ndarray, grid: int
+    pixels: np.ndarray, fits: np.ndarray, edges: np.ndarray, grid: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """coltex128 of each patch, shape (grid * grid, 128), and of the whole image."""
-    return _coltex(pixels, mrsar_features(pixels), edges, grid)
+    parts = [colour_histograms(pixels, grid), texture_histograms(texture_axes(fits), edges, grid)]
+    histograms = np.concatenate(parts, axis=1)
+    return np.sqrt(histograms), np.sqrt(histograms.mean(axis=0)) - _typical_photo()
 
 
 def classic_features(
-    pixels: np.ndarray, edges: np.ndarray, grid: int
+    pixels: np.ndarray, fits: np.ndarray, edges: np.ndarray, grid: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Colour, MR-SAR and gradient features of each patch, and the image's coltex128."""
-    fits = mrsar_features(pixels)
-    histograms, embedding = _coltex(pixels, fits, edges, grid)
+    histograms, embedding = histogram_features(pixels, fits, edges, grid)
     maps = fits.reshape(-1, SITES, SITES)
     mean = pool(maps, grid)
     deviation = np.sqrt((pool(maps * maps, grid) - mean * mean).clip(min=0))
     parts = [histograms[:, :64], colour_moments(pixels, grid), mean.T, deviation.T]
     parts.append(gradient_histograms(pixels, grid))
     return np.concatenate(parts, axis=1), embedding
-
-
-def _coltex(
-    pixels: np.ndarray, fits: np.ndarray, edges: np.ndarray, grid: int
-) -> tuple[np.ndarray, np.ndarray]:
-    parts = [colour_histograms(pixels, grid), texture_histograms(texture_axes(fits), edges, grid)]
-    histograms = np.concatenate(parts, axis=1)
-    return np.sqrt(histograms), np.sqrt(histograms.mean(axis=0)) - _typical_photo()
 
 
 @cache

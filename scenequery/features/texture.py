@@ -4,6 +4,7 @@ At each resolution a pixel is modelled as a constant, plus a weighted sum of fou
 of neighbours, plus noise. The weights are fitted by least squares in a window round each site.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations_with_replacement
 
@@ -34,18 +35,22 @@ def fit_autoregression(grey: np.ndarray, sites: int, window: int) -> np.ndarray:
     return _solve(_local_covariances(grey, sites, window))
 
 
-def mrsar_features(pixels: np.ndarray) -> np.ndarray:
-    """The fits at three resolutions, each half the last. Shape (5, 3, SITES, SITES)."""
-    grey: np.ndarray = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    covariances = []
-    for window in WINDOWS:
-        covariances.append(_local_covariances(grey, SITES, window))
-        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return _solve(np.stack(covariances, axis=1))
+def mrsar_features(images: Sequence[np.ndarray]) -> np.ndarray:
+    """The fits at three resolutions, each half the last. Shape (images, 5, 3, SITES, SITES).
+
+    All the images are solved together: many small operations would queue for the GIL.
+    """
+    covariances = np.empty((len(_PAIRS), len(images), len(WINDOWS), SITES, SITES), np.float32)
+    for number, pixels in enumerate(images):
+        grey: np.ndarray = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        for level, window in enumerate(WINDOWS):
+            covariances[:, number, level] = _local_covariances(grey, SITES, window)
+            grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return _solve(covariances).swapaxes(0, 1)
 
 
 def texture_axes(features: np.ndarray) -> np.ndarray:
-    """Roughness, coarseness and direction at each site, shape (3, SITES, SITES)."""
+    """Roughness, coarseness and direction at each site of one image, shape (3, SITES, SITES)."""
     across, down, _, _, noise = features
     return np.stack([noise.mean(axis=0), noise[-1] - noise[0], (across - down).mean(axis=0)])
 

@@ -87,7 +87,7 @@ class Collection:
         resources = Resources(jobs, scheduler, max_megapixels)
         self.check()
         listing, indexed = list_files(self.root), 0
-        state = f"{listing.digest()}-{max_megapixels:.0f}"
+        state = f"{listing.digest()}-{max_megapixels * 1e6:.0f}"
         view = saved_view(self.store, self.root, self.model)
         if view is None or not view.is_complete_for(state):
             indexed = update_index(self.store, self.root, listing, self.model, resources, progress)

@@ -79,7 +79,7 @@ def with_learned_edges(extractor: Extractor, images: list[Path]) -> Extractor:
     axes = []
     for path in images[:: max(1, len(images) // EDGE_IMAGES)]:
         try:
-            axes.append(texture_axes(mrsar_features(read_square(path, extractor.side))))
+            axes.append(texture_axes(mrsar_features([read_square(path, extractor.side)])[0]))
         except UnreadableImageError:
             continue  # `describe` names it.
     if not axes:

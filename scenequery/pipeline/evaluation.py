@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from scenequery.detectors.families import PLAIN_LEVEL, Curves, tally
-from scenequery.errors import UnreachableMinimumError
+from scenequery.errors import SceneQueryError, UnreachableMinimumError
 from scenequery.files import StrPath
 from scenequery.pipeline.dataset import Dataset, read_datasets
 from scenequery.pipeline.describing import Described, describe
@@ -148,6 +148,12 @@ def chosen_concepts(dataset: Dataset, model: Model, names: Sequence[str] | None)
 
 def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> Evaluation:
     unseen, notes = without_training_images(described.with_concepts(model.concepts), model)
+    calibrated_on = {row.tobytes() for row in model.calibration.embeddings}
+    if (used := np.array([row.tobytes() in calibrated_on for row in unseen.embeddings])).any():
+        if used.all():
+            raise SceneQueryError("The model was calibrated on all these images. Use other ones.")
+        unseen = unseen.subset(~used)
+        notes.append(f"{used.sum()} images were used by `calibrate`, and are left out.")
     notes += [f"Skipped {problem.path}: {problem.reason}" for problem in unseen.skipped]
     trial = _Trial(unseen, model)
     singles = [Term((name,), interval) for name in concepts for interval in STANDARD_INTERVALS]

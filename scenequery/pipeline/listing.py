@@ -39,17 +39,17 @@ def list_files(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> List
     """Walk a folder, passing over hidden entries. Names are relative to it.
 
     Linked folders are followed last and no folder is entered twice, so loops end and a file
-    keeps its real name.
+    keeps its real name. A link to a folder above this one is a loop too.
     """
     listing = Listing()
     pending, linked, entered = [""], list[str](), set()
+    above = {_identity(parent) for parent in folder.resolve().parents}
     while pending or linked:
         prefix = (pending or linked).pop()
         directory = os.path.join(folder, prefix)
         try:
-            status = os.stat(directory)
-            identity = (status.st_dev, status.st_ino or os.path.realpath(directory))
-            if identity in entered:
+            identity = _identity(directory)
+            if identity in entered or identity in above:
                 continue
             entered.add(identity)
             with os.scandir(directory) as entries:
@@ -88,6 +88,11 @@ def is_unchanged(path: str, stamp: int) -> bool:
         return _stamp(os.stat(path)) == stamp
     except OSError:
         return False
+
+
+def _identity(directory: str | Path) -> tuple[int, int | str]:
+    status = os.stat(directory)
+    return status.st_dev, status.st_ino or os.path.realpath(directory)
 
 
 def _stamp(status: os.stat_result) -> int:

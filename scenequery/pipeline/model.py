@@ -157,7 +157,8 @@ def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
                     f"{path} is from a newer version of scenequery (model format "
                     f"{header['format']}; this one reads {FORMAT}). Upgrade scenequery."
                 )
-            arrays = file.get_tensors()
+            names = file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
         if header["checksum"] != _checksum(arrays, json.dumps(header["model"])):
             raise damaged
     except (SafetensorError, KeyError, TypeError, ValueError):

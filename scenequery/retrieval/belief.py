@@ -56,7 +56,7 @@ class Belief:
     """
 
     def __init__(self, calibration: Calibration, columns: Sequence[int], images: Estimates) -> None:
-        self.calibration, self.columns, self.images = calibration, list(columns), images
+        self.calibration, self.images = calibration, images
         truth = calibration.summed_truth(columns)
         coverage, doubt = calibration.estimates.summed(columns)
         self._measured = measured = np.isfinite(truth)
@@ -74,21 +74,24 @@ class Belief:
         self._hesitancy = _hesitancy(*sample.summed(columns)) - _hesitancy(
             coverage[measured], doubt[measured]
         )
-        self._vagueness = self._tabulate_vagueness()
+        self._labelled = calibration.images_for(columns)
+        # A handful of images cannot say what is strange, and must not outweigh the prior.
+        self._vagueness = self._tabulate_vagueness() * (self._labelled >= LEAST_IMAGES)
+        self._prior_images = PRIOR_IMAGES + max(LEAST_IMAGES - self._labelled, 0)
         self._error_shares = self._tabulate_errors()
 
-        self.coverage, doubt = images.summed(columns)
+        coverage, doubt = images.summed(columns)
         angle_cells, ambiguity_cells = _cell_tables()
         excess_cells = (_nearest(self._excess_of, EXCESSES) * CELLS_AN_EXCESS).astype(np.uint16)
         self.cells = excess_cells.take(images.novelty)
-        self.cells += angle_cells.take(self.coverage)
+        self.cells += angle_cells.take(coverage)
         self.cells += ambiguity_cells.take(doubt)
 
     @cached_property
     def obstacle(self) -> str | None:
         """Why no honest forecast can be made, if that is so."""
-        if (labelled := self.calibration.images_for(self.columns)) < LEAST_IMAGES:
-            return f"it needs {LEAST_IMAGES} distinct labelled images and has {labelled}"
+        if self._labelled < LEAST_IMAGES:
+            return f"it needs {LEAST_IMAGES} distinct labelled images and has {self._labelled}"
         strangeness = np.median(self._excess_of[self._sample.novelty]) - self._strange_from
         if self.shift > FOREIGN_SHIFT and self.shift + strangeness > FOREIGN_SUM:
             return "these images are unlike any on which the model's errors were measured"
@@ -164,8 +167,8 @@ class Belief:
         across_novelty, across_angles, up_to_error = _smoothers()
         counts = across_angles @ np.tensordot(across_novelty, counts, 1)
         below = (counts.reshape(-1, len(ERRORS)) @ up_to_error).reshape(shape)
-        below += PRIOR_IMAGES * _logistic(ERRORS / PRIOR_SCALE)
-        below /= counts.sum(axis=2, keepdims=True) + PRIOR_IMAGES
+        below += self._prior_images * _logistic(ERRORS / PRIOR_SCALE)
+        below /= counts.sum(axis=2, keepdims=True) + self._prior_images
         return below.reshape(len(EXCESSES), -1)
 
 

@@ -35,7 +35,7 @@ def summary_tables(evaluation: Evaluation) -> list[Table]:
     return [
         Table(
             "Images",
-            ["evaluated", "left out as trained on", "patch accuracy"],
+            ["evaluated", "left out as already seen", "patch accuracy"],
             [(evaluation.images, evaluation.left_out, evaluation.patch_accuracy)],
         ),
         Table(
