@@ -155,7 +155,6 @@ def _learning_curves(conditions: dict[str, dict[str, list[Session]]]) -> Plot:
         for name, sessions in results.items():
             panel.plot(curve := _mean_curves(sessions)[:, 0], marker=".", label=name)
         panel.set(title=title, xticks=range(len(curve)))
-    axes[1].sharey(axes[0])
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
     return Plot("Learning curves", figure)
 

@@ -10,6 +10,7 @@ from scenequery.pipeline.experiments.bench import DISTRIBUTIONS, Bench, Figures
 from scenequery.pipeline.images import thumbnail
 from scenequery.pipeline.reports.page import Plot, panels
 from scenequery.retrieval.binomial import Counts, all_intervals
+from scenequery.retrieval.calibration import even_sample
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.optimiser import PaperMethod
 
@@ -58,7 +59,8 @@ def figure_5(bench: Bench) -> Plot:
     query, detector = bench.query("sky", 20, 40), bench.detector("sky", 0.9, 0.8)
     system = query.plan([detector]).system
     figure = Figure(figsize=(11, 5.4), layout="constrained")
-    for place, row in enumerate(np.flatnonzero(system.holds(detector.reported[0]))[:12]):
+    selected = np.flatnonzero(system.holds(detector.reported[0]))
+    for place, row in enumerate(selected[even_sample(len(selected), 12)]):
         panel = figure.add_subplot(3, 4, place + 1)
         panel.imshow(Image.open(io.BytesIO(thumbnail(bench.dataset.images[row], 240))))
         panel.set_title("relevant" if query.relevant[row] else "not relevant", fontsize=9)
