@@ -14,14 +14,20 @@ SECTIONS = {
     "searching": answering.searching,
     "feedback": answering.feedback,
     "teaching": answering.teaching,
+    "scaling": indexing.scaling,
     "segmentation": indexing.segmentation,
 }
 
-chosen = sys.argv[1:] or list(SECTIONS)
-if not set(chosen) <= set(SECTIONS):
-    sys.exit(f"Sections: {', '.join(SECTIONS)}")
-WORK.mkdir(parents=True, exist_ok=True)
-with tempfile.TemporaryDirectory(dir=WORK) as home:
-    os.environ["SCENEQUERY_HOME"] = home  # The user's own labels are neither read nor changed.
-    for name in chosen:
-        SECTIONS[name]()
+
+def main(chosen: list[str]) -> None:
+    if not set(chosen) <= set(SECTIONS):
+        sys.exit(f"Sections: {', '.join(SECTIONS)}")
+    WORK.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=WORK) as home:
+        os.environ["SCENEQUERY_HOME"] = home  # The user's own labels are neither read nor changed.
+        for name in chosen:
+            SECTIONS[name]()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(SECTIONS))

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import shutil
 import subprocess
 import sys
 import urllib.parse
@@ -125,6 +126,7 @@ def _rounds(collection: scenequery.Collection, query: int) -> list[float]:
 def teaching() -> None:
     heading("Teaching, 10,000 images")
     collection = inputs.indexed(inputs.photos(10_000))
+    shutil.rmtree(collection.store.directory / "taught", ignore_errors=True)
     lesson, grass = collection.teach("meadow"), collection.concept("grass")
     rows = np.argsort(grass.estimates.coverage[grass.column])[-1:].tolist()
 

@@ -1,5 +1,6 @@
 """Training and indexing."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from benchmarks.inputs import DATA, WORK
 from benchmarks.measuring import Cost, command, heading, python, row, timed
 from scenequery.features.backbones import run
 from scenequery.pipeline.images import read_square
+from scenequery.pipeline.store import File, Records, Store
 
 WALK = """
 import os, sys
@@ -101,6 +103,38 @@ def checking() -> None:
     (folder / "new.jpg").write_bytes(inputs.sources()[0].read_bytes())
     row("the same with one new file", "command", command("index", folder, *options))
     (folder / "new.jpg").unlink()
+
+
+def scaling() -> None:
+    heading("What a cluster cannot spread")
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+        cost = _fresh_index(
+            inputs.photos(5000), "--scheduler", cluster.scheduler_address, repeats=3
+        )
+    row("index 5,000 on two local workers", "command", cost, f"{5000 / cost.seconds:.0f} images/s")
+
+    real = inputs.indexed(inputs.photos(5000))
+    packed, embeddings = real.store.features(real.model, real.view.digests_of(range(500)))
+    found, random = real.model.detect(packed, embeddings), np.random.default_rng(0)
+    batches = [[random.bytes(16) for _ in packed] for _ in range(100)]
+    records = [Records.of(digests, found, packed) for digests in batches]
+    with tempfile.TemporaryDirectory(dir=WORK) as index:
+        store = Store(index)
+
+        def write() -> None:
+            for digests, batch in zip(batches, records, strict=True):
+                files = [File(d.hex(), 1, d) for d in digests if not store.has(real.model, d)[0]]
+                store.add(real.root, real.model, files, [batch])
+
+        cost = timed(write)
+    row("look up and write 50,000 records", "Python", cost, f"{50_000 / cost.seconds:.0f} images/s")
+
+    large = inputs.perturbed(1_000_000)
+    shutil.rmtree(large.store.directory / "views", ignore_errors=True)
+    cost, size = timed(large.refresh), large.view.path.stat().st_size
+    row("rebuild the view of 1,000,000", "Python", cost, f"{size / len(large):.0f} bytes an image")
 
 
 def segmentation() -> None:
