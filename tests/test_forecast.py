@@ -66,6 +66,8 @@ def test_ranges_widen_with_fewer_labels_and_with_shift():
     usual = width(trial(0, Goal(), searched=3000)[0])
     assert width(trial(0, Goal(), labelled=30, searched=3000)[0]) > 1.2 * usual
     assert width(trial(0, Goal(), searched=3000, lean=0.5, novelty=0.5)[0]) > 2 * usual
+    # Tiles of other scenes: the same mean look, but each far from every training image.
+    assert width(trial(0, Goal(), searched=3000, novelty=0.42)[0]) > 1.5 * usual
 
 
 def test_repeating_the_labelled_images_does_not_narrow_the_ranges():

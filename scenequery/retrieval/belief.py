@@ -36,11 +36,12 @@ OTHER_CONCEPTS_WEIGHT = 0.05
 PRIOR_IMAGES, PRIOR_SCALE = 0.3, 0.15
 
 # An image is strange when its novelty passes both the calibration's and FAMILIAR by a margin.
-FAMILIAR, STRANGE_MARGIN = 0.3, 0.1
+FAMILIAR, STRANGE_MARGIN = 0.2, 0.1
 VAGUENESS_BY_STRANGENESS, VAGUENESS_BY_SHIFT, MOST_VAGUENESS = 1.8, 0.15, 0.8
 # It matters more when the detector is also less sure of itself than it was in calibration.
 VAGUENESS_BY_HESITANCY = 8
 CLEAR_SHIFT = 0.4
+SHIFT_BY_NOVELTY, MOST_SHIFT_BY_NOVELTY = 1.2, 0.45
 VAGUE_ABSENT, VAGUE_SLOPE = 0.5, 0.73
 VAGUE_SCALES = 0.18 + 0.1 * ANGLES
 
@@ -52,7 +53,8 @@ SAMPLE = 512
 class Belief:
     """About the summed coverage of some concepts, in each image of one collection.
 
-    `shift` is the distance between the collection's mean look and the calibration's.
+    `shift` is how unlike the calibration images the collection is: the distance between their mean
+    looks, or more if its images are much more novel.
     """
 
     def __init__(self, calibration: Calibration, columns: Sequence[int], images: Estimates) -> None:
@@ -65,11 +67,14 @@ class Belief:
 
         weights = calibration.weight[measured]
         self.centre = weights @ directions(calibration.embeddings[measured]) / max(weights.sum(), 1)
-        self.shift = _mean_distance(calibration.embeddings[measured], images.embeddings)
+        self._sample = sample = images.subset(even_sample(len(images), SAMPLE))
+        self._lean = _mean_distance(calibration.embeddings[measured], sample.embeddings)
         typical = np.median(calibration.novelty[measured]) / NOVELTY_STEPS if measured.any() else 0
         self._excess_of = np.arange(256) / NOVELTY_STEPS - typical
         self._strange_from = max(FAMILIAR - typical, 0) + STRANGE_MARGIN
-        self._sample = sample = images.subset(even_sample(len(images), SAMPLE))
+        # Tiles of new scenes can average out like the old ones, yet each lies farther from them.
+        farther = np.log((np.median(sample.novelty) / NOVELTY_STEPS + 0.02) / (typical + 0.02))
+        self.shift = max(self._lean, min(SHIFT_BY_NOVELTY * float(farther), MOST_SHIFT_BY_NOVELTY))
         self.repetition = _repetition(sample.embeddings)
         self._hesitancy = _hesitancy(*sample.summed(columns)) - _hesitancy(
             coverage[measured], doubt[measured]
@@ -93,7 +98,7 @@ class Belief:
         if self._labelled < LEAST_IMAGES:
             return f"it needs {LEAST_IMAGES} distinct labelled images and has {self._labelled}"
         strangeness = np.median(self._excess_of[self._sample.novelty]) - self._strange_from
-        if self.shift > FOREIGN_SHIFT and self.shift + strangeness > FOREIGN_SUM:
+        if self._lean > FOREIGN_SHIFT and self._lean + strangeness > FOREIGN_SUM:
             return "these images are unlike any on which the model's errors were measured"
         return None
 
