@@ -110,6 +110,15 @@ def test_refine(page, photos):
     expect(page.locator("#refine-status")).to_contain_text("0 answers")
 
 
+def test_forget(page, server, model):
+    scenequery.Collection(server.folder, model).teach("sky").paint(0, np.ones(100))
+    page.goto(f"{server.address}?view=teach&concept=sky")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.click("#forget")
+    expect(page.locator("#lesson-status")).to_contain_text("0 images painted")
+    assert scenequery.Collection(server.folder, model).taught_concepts == []
+
+
 def test_teach(page, server, held_out, model):
     page.click("nav >> text=Teach")
     page.fill("#concept", "<b>Flowers")

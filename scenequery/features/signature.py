@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 
-SIGNATURE_BYTES = 3 + 32
 MOST_DIFFERING_BITS = 32
 MOST_COLOUR_GAP = 4
 

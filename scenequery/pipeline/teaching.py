@@ -121,6 +121,11 @@ class Lesson:
         [digest] = self.collection.view.digests_of([self._row(image)])
         self.collection.labels.remove(self.concept, digest)
 
+    def forget(self) -> None:
+        """Delete every painting of this concept, in whichever folder it was made."""
+        for painting in self.paintings:
+            self.collection.labels.remove(self.concept, painting.digest)
+
     def skip(self, image: StrPath | int) -> None:
         """Do not offer this image again while this object lives."""
         self._skipped.update(self.collection.view.digests_of([self._row(image)]))

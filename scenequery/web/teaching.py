@@ -22,6 +22,14 @@ def offer(space: Space, concept: str, image: ImageId | None = None) -> Response:
         return _state(lesson, lesson.look(space.row(image)) if image else lesson.offer())
 
 
+@router.delete("")
+def forget(space: Space, concept: str) -> Response:
+    with space.lock:
+        lesson = space.collection.teach(concept)
+        lesson.forget()
+        return _state(lesson, lesson.offer())
+
+
 @router.get("/starters")
 def starters(space: Space, start: Count = 0) -> Response:
     """The collection in no order, so that a first example turns up early."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from scenequery.errors import SceneQueryError
 from scenequery.files import read_text
@@ -25,8 +25,6 @@ from scenequery.pipeline.labels.tables import whole_number
 
 
 class Description(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
     names: dict[int, Name] | list[Name]
 
 

@@ -87,7 +87,7 @@ function report({ painted, showing, needed_for_forecast: needed, fair }) {
     ? `The forecast needs ${counted(needed, "more random image")}.`
     : "The forecast is ready, and narrows with each random image.";
   $("try").hidden = !showing;
-  $("export").hidden = !painted;
+  $("export").hidden = $("forget").hidden = !painted;
   $("export").href = address("/api/lesson/export", { concept });
   $("unpaint").disabled = !saved.length;
 }
@@ -118,6 +118,12 @@ function undo() {
   });
 }
 
+function forget() {
+  if (!confirm(`Delete every painting of “${concept}”? This cannot be undone.`)) return;
+  saved = [];
+  run(async () => advance(await call("DELETE", "lesson", { concept })));
+}
+
 function clear() {
   for (const cell of $("patches").children) cell.ariaPressed = false;
 }
@@ -144,5 +150,6 @@ $("save").onclick = save;
 $("skip").onclick = skip;
 $("clear").onclick = clear;
 $("unpaint").onclick = undo;
+$("forget").onclick = forget;
 $("try").onclick = () => go({ q: `${concept} >5%` });
 onKeys($("teach"), { enter: save, s: skip, c: clear, u: undo });
