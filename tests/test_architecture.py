@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 import scenequery
+from scenequery.features import packing
+from scenequery.retrieval.feedback import rounds
 
 PACKAGE = Path(scenequery.__file__).parent
 MAY_IMPORT = {
@@ -23,6 +25,10 @@ def test_imports_run_one_way(layer):
         "errors",
         "files",
     }
+
+
+def test_the_stages_agree_on_an_embeddings_length():
+    assert packing.EMBEDDING_SCALE == rounds.EMBEDDING_SCALE
 
 
 def test_every_public_name_loads():

@@ -15,16 +15,24 @@ def as_levels(scores: np.ndarray) -> np.ndarray:
     return (scores * LEVELS + 0.5).astype(np.uint8)
 
 
+def patch_truth(present: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which patches are positive, and which count at all.
+
+    A patch is positive if the concept fills half of its known pixels; one that is mostly unknown
+    is not counted.
+    """
+    return present >= POSITIVE_SHARE * known, known >= 0.5
+
+
 def tally(levels: np.ndarray, present: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Count patches by concept, voice, truth and level: shape (concepts, voices, 2, 256).
 
-    `levels` has shape (images, patches, voices, concepts). A patch is positive if the concept
-    fills half of its known pixels; one that is mostly unknown is not counted.
+    `levels` has shape (images, patches, voices, concepts).
     """
     voices, concepts = levels.shape[2:]
-    positive = (present >= POSITIVE_SHARE * known)[:, :, None]
+    positive, counted = (mask[:, :, None] for mask in patch_truth(present, known))
     slot = (np.arange(concepts) * voices + np.arange(voices)[:, None]) * 2 + positive
-    counted = np.broadcast_to((known >= 0.5)[:, :, None], levels.shape)
+    counted = np.broadcast_to(counted, levels.shape)
     counts = np.bincount((slot * 256 + levels)[counted], minlength=concepts * voices * 512)
     return counts.reshape(concepts, voices, 2, 256)
 

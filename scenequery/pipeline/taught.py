@@ -124,8 +124,7 @@ class Pupil:
 
     def _unpainted(self, paintings: list[Painting]) -> Examples | None:
         view = self.collection.view
-        painted = np.frombuffer(b"".join(p.digest for p in paintings), np.uint64)[::2]
-        rows = np.flatnonzero(~np.isin(view.content_keys, painted))
+        rows = np.flatnonzero(view.other_than(painting.digest for painting in paintings))
         if not len(rows):
             return None
         count = min(UNPAINTED_IMAGES, len(rows))

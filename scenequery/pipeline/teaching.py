@@ -108,8 +108,8 @@ class Lesson:
             raise SceneQueryError(
                 f"A painting is {model.patches} true or false values, row by row."
             )
-        offer, view = self._row(image), self.collection.view
-        [digest], [path] = view.digests_of([offer]), self.collection.paths([offer])
+        row, view = self._row(image), self.collection.view
+        [digest], [path] = view.digests_of([row]), self.collection.paths([row])
         chance = self._next_by_chance(self._open_rows())
         fair = chance is not None and view.digests_of([chance]) == [digest]
         painting = Painting(digest, mask.astype(bool).tobytes(), fair, path)
@@ -199,8 +199,9 @@ class Lesson:
         return int(rows[0])
 
     def _open_rows(self) -> np.ndarray:
-        closed = b"".join([*self._skipped, *(painting.digest for painting in self.paintings)])
-        return ~np.isin(self.collection.view.content_keys, np.frombuffer(closed, np.uint64)[::2])
+        return self.collection.view.other_than(
+            [*self._skipped, *(p.digest for p in self.paintings)]
+        )
 
     def _next_by_chance(self, open_rows: np.ndarray) -> int | None:
         """The first open image in an order that only content and the concept's name decide."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from scenequery.detectors.clusters import ClusterSettings, fit_clusters
 from scenequery.detectors.examples import Examples
-from scenequery.detectors.families import POSITIVE_SHARE, Curves, Families, as_levels, tally
+from scenequery.detectors.families import Curves, Families, as_levels, patch_truth, tally
 from scenequery.detectors.folds import assign_folds, look_alike_groups
 from scenequery.detectors.network import NetworkSettings, fit_network
 from scenequery.errors import SceneQueryError
@@ -210,9 +210,8 @@ def assemble(
 
 def positive_patches(dataset: Dataset) -> np.ndarray:
     """How many patches of each image each concept mostly fills, shape (images, concepts)."""
-    return ((dataset.present >= POSITIVE_SHARE * dataset.known) & (dataset.known >= 0.5)).sum(
-        axis=1
-    )
+    positive, counted = patch_truth(dataset.present, dataset.known)
+    return (positive & counted).sum(axis=1)
 
 
 def calibrate(

@@ -63,6 +63,10 @@ class View:
         rows = np.flatnonzero(self.content_keys == first)
         return rows[self.digests[rows, 1] == second]
 
+    def other_than(self, digests: Iterable[bytes]) -> np.ndarray:
+        """A mask of the rows that have none of these contents."""
+        return ~np.isin(self.content_keys, np.frombuffer(b"".join(digests), np.uint64)[::2])
+
     def is_complete_for(self, listing: str) -> bool:
         return self.path.with_suffix(f".{listing}").exists()
 
