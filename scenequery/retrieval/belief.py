@@ -6,7 +6,7 @@ images that had a similar estimate and novelty. The stranger it is, the more of 
 vague distribution under which the detector may be plain wrong.
 
 Beliefs are tabulated over cells of (novelty, estimate, ambiguity), so an image costs one look-up.
-The constants minimise log loss over shifts between training sets: see docs/forecasts.md.
+The constants were chosen on shifts between training sets: see docs/forecasts.md.
 """
 
 from collections.abc import Sequence
