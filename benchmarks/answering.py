@@ -17,9 +17,9 @@ import scenequery
 from benchmarks import inputs
 from benchmarks.inputs import WORK
 from benchmarks.measuring import Cost, command, heading, row, timed
-from scenequery.retrieval.binomial import Counts, Rates, uniform_distribution
 from scenequery.retrieval.goals import Goal
-from scenequery.retrieval.optimiser import make_plan
+from scenequery.retrieval.paper.binomial import Counts, Rates, uniform_distribution
+from scenequery.retrieval.paper.optimiser import make_plan
 
 QUERIES = {"one concept": "sky {}-60%", "two concepts": "sky {}-60%, tree >10%"}
 ROUNDS = 10

@@ -11,9 +11,9 @@ import scenequery
 from benchmarks import inputs, peers
 from benchmarks.inputs import DATA, WORK
 from benchmarks.measuring import Cost, command, heading, python, row, timed
-from scenequery.features.backbones import run
-from scenequery.pipeline.images import read_square
-from scenequery.pipeline.store import File, Records, Store
+from scenequery.features.backbones.networks import run
+from scenequery.pipeline.index.store import File, Records, Store
+from scenequery.pipeline.photos.decoding import read_square
 
 WALK = """
 import os, sys

@@ -10,9 +10,9 @@ from PIL import Image
 
 import scenequery
 from scenequery.files import data_sets_folder
-from scenequery.pipeline.labels.source import files_under
+from scenequery.pipeline.datasets.source import files_under
+from scenequery.pipeline.index.store import File, Records
 from scenequery.pipeline.model import Detections
-from scenequery.pipeline.store import File, Records
 from scenequery.pipeline.workers import map_in_threads, silent
 from scenequery.retrieval.estimates import FULL, Estimates
 

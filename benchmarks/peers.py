@@ -11,11 +11,11 @@ from PIL import Image
 
 from benchmarks.inputs import DATA, WORK
 from benchmarks.measuring import Cost, timed
-from scenequery.features.backbones import BACKBONES, open_session, run
-from scenequery.pipeline.dataset import read_datasets
-from scenequery.pipeline.evaluation import LEAST_RELEVANT, STANDARD_INTERVALS
-from scenequery.pipeline.images import read_square
-from scenequery.pipeline.labels.source import files_under
+from scenequery.features.backbones.networks import BACKBONES, open_session, run
+from scenequery.pipeline.datasets.dataset import read_datasets
+from scenequery.pipeline.datasets.source import files_under
+from scenequery.pipeline.photos.decoding import read_square
+from scenequery.pipeline.training.evaluate import LEAST_RELEVANT, STANDARD_INTERVALS
 from scenequery.pipeline.workers import map_in_threads, silent, usable_cores
 
 CORES = usable_cores()

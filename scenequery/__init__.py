@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING
 from scenequery.errors import SceneQueryError, UnreachableMinimumError
 
 if TYPE_CHECKING:
-    from scenequery.pipeline.collection import Collection, index
-    from scenequery.pipeline.demo import demo
-    from scenequery.pipeline.evaluation import evaluate
-    from scenequery.pipeline.experiments.runner import run
+    from scenequery.experiments.runner import run
     from scenequery.pipeline.model import Model
-    from scenequery.pipeline.outputs import export, link_to
-    from scenequery.pipeline.prediction import predict
     from scenequery.pipeline.reports.contact_sheet import contact_sheet
-    from scenequery.pipeline.searching import Answer, search
-    from scenequery.pipeline.similarity import FeedbackLoop, similar
-    from scenequery.pipeline.training import calibrate, train
+    from scenequery.pipeline.reports.demo import demo
+    from scenequery.pipeline.reports.exports import export, link_to
+    from scenequery.pipeline.search.answer import Answer, search
+    from scenequery.pipeline.search.collection import Collection, index
+    from scenequery.pipeline.search.feedback_loop import FeedbackLoop, similar
+    from scenequery.pipeline.search.prediction import predict
+    from scenequery.pipeline.training.calibrate import calibrate
+    from scenequery.pipeline.training.evaluate import evaluate
+    from scenequery.pipeline.training.train import train
 
 __all__ = [
     "Answer",
@@ -41,24 +42,25 @@ __all__ = [
 
 # Names load on first use, so that a search does not wait for what training imports.
 _MODULES = {
-    "collection": ("Collection", "index"),
-    "demo": ("demo",),
-    "evaluation": ("evaluate",),
     "experiments.runner": ("run",),
-    "model": ("Model",),
-    "outputs": ("export", "link_to"),
-    "prediction": ("predict",),
-    "reports.contact_sheet": ("contact_sheet",),
-    "searching": ("Answer", "search"),
-    "similarity": ("FeedbackLoop", "similar"),
-    "training": ("calibrate", "train"),
+    "pipeline.model": ("Model",),
+    "pipeline.reports.contact_sheet": ("contact_sheet",),
+    "pipeline.reports.demo": ("demo",),
+    "pipeline.reports.exports": ("export", "link_to"),
+    "pipeline.search.answer": ("Answer", "search"),
+    "pipeline.search.collection": ("Collection", "index"),
+    "pipeline.search.feedback_loop": ("FeedbackLoop", "similar"),
+    "pipeline.search.prediction": ("predict",),
+    "pipeline.training.calibrate": ("calibrate",),
+    "pipeline.training.evaluate": ("evaluate",),
+    "pipeline.training.train": ("train",),
 }
 
 
 def __getattr__(name: str) -> object:
     for module, names in _MODULES.items():
         if name in names:
-            return getattr(import_module(f"scenequery.pipeline.{module}"), name)
+            return getattr(import_module(f"scenequery.{module}"), name)
     raise AttributeError(f"module 'scenequery' has no attribute {name!r}")
 
 

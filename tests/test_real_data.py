@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import scenequery
-from scenequery.pipeline.dataset import read_datasets
-from scenequery.pipeline.listing import list_files
+from scenequery.pipeline.datasets.dataset import read_datasets
 from scenequery.pipeline.model import BUILT_IN
+from scenequery.pipeline.photos.listing import list_files
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 

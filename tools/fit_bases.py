@@ -11,13 +11,13 @@ import numpy as np
 from PIL import Image
 from safetensors.numpy import save_file
 
-from scenequery.features.backbones import BACKBONES, open_session, run
+from scenequery.features.backbones.networks import BACKBONES, open_session, run
+from scenequery.features.basis import BASES
 from scenequery.features.colour import colour_histograms
 from scenequery.features.extractor import HANDMADE_SIDE, STANDARD_TEXTURE_EDGES
 from scenequery.features.texture import mrsar_features, texture_axes, texture_histograms
-from scenequery.features.weights import BASES
-from scenequery.pipeline.images import read_square
-from scenequery.pipeline.labels.source import files_under
+from scenequery.pipeline.datasets.source import files_under
+from scenequery.pipeline.photos.decoding import read_square
 from scenequery.pipeline.workers import map_in_threads, silent
 
 EMBEDDING_SIZE = 128

@@ -10,15 +10,19 @@ import warnings
 
 import click
 
-from scenequery.cli import finding, learning
+from scenequery.cli.evaluate import evaluate, predict, run
+from scenequery.cli.index import export, index, serve
+from scenequery.cli.search import demo, search
+from scenequery.cli.similar import similar
 from scenequery.cli.terminal import tell
+from scenequery.cli.train import calibrate, card, train
 from scenequery.errors import SceneQueryError
 
 MISTAKE, INTERRUPTED = 2, 130
 
 app = click.Group(
     "scenequery",
-    [*finding.COMMANDS, *learning.COMMANDS],
+    [demo, search, similar, index, export, serve, train, calibrate, evaluate, predict, run, card],
     help="Find images by what covers them, with a forecast of how good the answer is.",
     context_settings={
         "help_option_names": ["-h", "--help"],

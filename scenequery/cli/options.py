@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import click
 
-from scenequery.pipeline.listing import MAX_MEGAPIXELS
+from scenequery.pipeline.photos.listing import MAX_MEGAPIXELS
 from scenequery.retrieval.goals import Aim
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -30,6 +30,7 @@ def output(metavar: str, help: str, default: str | None = None) -> Callable[[Any
     return click.option("-o", "--output", type=PATH, metavar=metavar, default=default, help=help)
 
 
+labelled = click.argument("datasets", metavar="DATASET...", type=PATH, nargs=-1)
 as_json = flag("--json", "as_json", help="Print one JSON object.")
 model = click.option("--model", type=PATH, metavar="FILE", help="Default: the built-in one.")
 folder = together(

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from scenequery.pipeline.listing import Skipped
+from scenequery.pipeline.photos.listing import Skipped
 from scenequery.pipeline.workers import Progress, silent
 
 if TYPE_CHECKING:

@@ -31,7 +31,7 @@ class Extractor:
         """The width and height at which images are described."""
         if self.kind in ("classic", "histograms"):
             return HANDMADE_SIDE
-        from scenequery.features.backbones import BACKBONES
+        from scenequery.features.backbones.networks import BACKBONES
 
         return BACKBONES[self.kind].side
 
@@ -48,6 +48,6 @@ class Extractor:
             features = classic_features if self.kind == "classic" else histogram_features
             edges, fitted = np.array(self.texture_edges, np.float32), mrsar_features(images)
             return [features(*pair, edges, self.grid) for pair in zip(images, fitted, strict=True)]
-        from scenequery.features.backbones import BACKBONES, backbone_features
+        from scenequery.features.backbones.networks import BACKBONES, backbone_features
 
         return [backbone_features(pixels, BACKBONES[self.kind], self.grid) for pixels in images]

@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
+from scenequery.features.basis import load_basis
 from scenequery.features.colour import colour_histograms, colour_moments
 from scenequery.features.gradients import gradient_histograms
 from scenequery.features.grid import pool
 from scenequery.features.texture import SITES, texture_axes, texture_histograms
-from scenequery.features.weights import load_basis
 
 
 def histogram_features(

@@ -96,11 +96,11 @@ def _dataset_table(value: object) -> object:
 
 
 DatasetEntry = Annotated[DatasetConfig, BeforeValidator(_dataset_table)]
-Datasets = Annotated[list[DatasetEntry], BeforeValidator(_listed)]
+DatasetEntries = Annotated[list[DatasetEntry], BeforeValidator(_listed)]
 
 
 class TrainConfig(Strict):
-    datasets: Datasets = []
+    datasets: DatasetEntries = []
     preset: Annotated[str, AfterValidator(str.lower)] = "fast"
     features: FeatureKind | None = None
     detector: DetectorKind | None = None

@@ -11,11 +11,11 @@ import numpy as np
 
 from scenequery.errors import SceneQueryError, UnreachableMinimumError
 from scenequery.pipeline.model import Model
-from scenequery.retrieval.binomial import Rates, as_counts
-from scenequery.retrieval.calibration import LEAST_IMAGES
-from scenequery.retrieval.forecast import Condition, Forecast, Outlook
+from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
+from scenequery.retrieval.calibrated.forecast import Condition, Forecast, Outlook
 from scenequery.retrieval.goals import Goal
-from scenequery.retrieval.optimiser import PaperMethod, make_plan
+from scenequery.retrieval.paper.binomial import Rates, as_counts
+from scenequery.retrieval.paper.optimiser import PaperMethod, make_plan
 from scenequery.retrieval.query import Interval
 
 Method = Literal["calibrated", PaperMethod]

@@ -18,7 +18,7 @@ from scenequery.errors import SceneQueryError
 from scenequery.features.extractor import Extractor
 from scenequery.features.packing import unpack_patches
 from scenequery.files import StrPath, write_atomically
-from scenequery.retrieval.calibration import Calibration
+from scenequery.retrieval.calibrated.calibration import Calibration
 from scenequery.retrieval.estimates import Estimates, directions, novelty, summarise
 
 FORMAT = 1

@@ -12,11 +12,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.responses import Response
 
 from scenequery.errors import SceneQueryError
-from scenequery.pipeline.collection import Collection
-from scenequery.pipeline.listing import MAX_MEGAPIXELS
-from scenequery.web import refining, searching, teaching
+from scenequery.pipeline.photos.listing import MAX_MEGAPIXELS
+from scenequery.pipeline.search.collection import Collection
+from scenequery.web import refine_routes, search_routes, teach_routes
 from scenequery.web.guard import Guard
-from scenequery.web.shared import reply
+from scenequery.web.replies import reply
 from scenequery.web.workspace import GoneError, Workspace
 
 HOST = "127.0.0.1"
@@ -28,7 +28,7 @@ def create_app(
     """With `update`, indexing starts at once and goes on behind the page."""
     app = FastAPI(title="scenequery", docs_url=None, redoc_url=None)
     app.state.workspace = Workspace(collection, max_megapixels)
-    for routes in (searching, refining, teaching):
+    for routes in (search_routes, refine_routes, teach_routes):
         app.include_router(routes.router, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     for mistake in (SceneQueryError, OSError, RequestValidationError):

@@ -7,8 +7,8 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from scenequery.errors import SceneQueryError
-from scenequery.pipeline.collection import Collection
-from scenequery.pipeline.similarity import FeedbackLoop
+from scenequery.pipeline.search.collection import Collection
+from scenequery.pipeline.search.feedback_loop import FeedbackLoop
 
 MOST_LOOPS = 16
 # Refreshing a large view is slow, so it may take at most this share of the time.

@@ -9,9 +9,9 @@ import numpy as np
 from scenequery.detectors.families import PLAIN_LEVEL
 from scenequery.errors import UnreadableImageError
 from scenequery.files import StrPath
-from scenequery.pipeline.images import thumbnail
+from scenequery.pipeline.photos.decoding import thumbnail
 from scenequery.pipeline.reports.page import data_url, render
-from scenequery.pipeline.searching import Answer
+from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.workers import map_in_threads, silent
 
 MOST_IMAGES = 500

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from scenequery.files import StrPath, write_atomically
-from scenequery.pipeline.evaluation import Evaluation, Outcome
 from scenequery.pipeline.reports.page import Plot, Report, Section, Table, literal, panels
+from scenequery.pipeline.training.evaluate import Evaluation, Outcome
 
 SCORE_COLUMNS = (
     "queries",

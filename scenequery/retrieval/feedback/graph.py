@@ -30,7 +30,7 @@ PRIOR_SCORE = -1.0
 # A negative says less about its neighbours than a positive does.
 POSITIVE_NOISE, NEGATIVE_NOISE = 0.15, 0.6
 
-MOST_DOUBTFUL_SCORE, DOUBT_WIDTH = 0.15, 0.35
+MOST_UNCERTAIN_SCORE, UNCERTAINTY_WIDTH = 0.15, 0.35
 CONSIDERED = 128
 
 
@@ -119,14 +119,14 @@ class _Process:
         return np.linalg.solve(points.T @ points + ridge, points.T @ self.scores)
 
     def most_informative(self, count: int, allowed: np.ndarray) -> np.ndarray:
-        """Doubtful images, none of which would be settled by the answer to an earlier one."""
-        doubt = np.cosh((self.scores - MOST_DOUBTFUL_SCORE) / DOUBT_WIDTH) ** -2.0
-        pool = best_rows(doubt, max(count, CONSIDERED), allowed[self.rows])
+        """Uncertain images, none of which would be settled by the answer to an earlier one."""
+        uncertainty = np.cosh((self.scores - MOST_UNCERTAIN_SCORE) / UNCERTAINTY_WIDTH) ** -2.0
+        pool = best_rows(uncertainty, max(count, CONSIDERED), allowed[self.rows])
         vectors = self.shortlist.plain[pool], self.shortlist.smooth[pool]
         covariance = _kernel(vectors, vectors) - self._gain[pool] @ self._across[pool].T
         variance, picks = covariance.diagonal().clip(min=1e-4), list[int]()
         for _ in range(min(count, len(pool))):
-            worth = doubt[pool] * (covariance.diagonal() / variance) ** 4
+            worth = uncertainty[pool] * (covariance.diagonal() / variance) ** 4
             worth[picks] = -1
             picks.append(pick := int(worth.argmax()))
             column = covariance[pick]

@@ -1,0 +1,46 @@
+"""The FOLDER that several commands take, with its options."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import scenequery
+from scenequery.cli.terminal import (
+    progress_bars,
+    tell_skipped,
+)
+
+if TYPE_CHECKING:
+    from scenequery import Collection
+    from scenequery.pipeline.search.collection import IndexReport
+
+
+@dataclass
+class Folder:
+    """The values of `options.folder`."""
+
+    folder: Path
+    model: Path | None
+    index: Path | None
+    no_update: bool
+    max_megapixels: float
+
+    @cached_property
+    def collection(self) -> "Collection":
+        collection = scenequery.Collection(self.folder, self.model, self.index)
+        collection.check(indexed_will_do=self.no_update)
+        return collection
+
+    def update(self, jobs: int | None = None, scheduler: str | None = None) -> "IndexReport":
+        if self.no_update:
+            return self.collection.status()
+        with progress_bars() as progress:
+            report = self.collection.update(
+                jobs=jobs,
+                scheduler=scheduler,
+                max_megapixels=self.max_megapixels,
+                progress=progress,
+            )
+        tell_skipped(report.skipped)
+        return report

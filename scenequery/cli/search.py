@@ -1,0 +1,120 @@
+"""The commands that answer a coverage query."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from click import argument, command, option
+
+import scenequery
+from scenequery.cli import options
+from scenequery.cli.folder import Folder
+from scenequery.cli.options import COUNT, PATH, flag
+from scenequery.cli.terminal import (
+    print_json,
+    print_paths,
+    print_table,
+    progress_bars,
+    tell,
+)
+from scenequery.errors import SceneQueryError
+from scenequery.pipeline.methods import METHODS, as_method
+from scenequery.retrieval.goals import Aim, Goal
+from scenequery.retrieval.query import parse_query
+
+if TYPE_CHECKING:
+    from scenequery import Answer
+
+
+@command()
+@options.output("FILE", "The contact sheet.", default="scenequery-demo.html")
+@options.model
+@options.as_json
+def demo(output: Path, model: Path | None, as_json: bool) -> None:
+    """Search some sample photos and write a contact sheet."""
+    with progress_bars() as progress:
+        answer = scenequery.demo(output, model=model, progress=progress)
+    tell(f'scenequery search {answer.collection.folder} "{answer.plan["query"]}"')
+    if as_json:
+        print_json(answer.as_dict())
+    else:
+        _print_answer(answer)
+    tell(answer.summary(), f"Contact sheet: {output}")
+
+
+@command()
+@options.folder
+@argument("query")
+@options.goal
+@option("--top", type=COUNT, help="Take the likeliest so many, in place of a goal.")
+@option("--method", default="calibrated", help=f"One of {', '.join(METHODS)}.")
+@option(
+    "--distribution",
+    default="complete",
+    help="For the paper's methods: also two-class, uniform or a file.",
+)
+@flag("--forecast-only", help="List no images.")
+@options.as_json
+@flag("--csv", "as_csv", help="Print CSV.")
+@flag("-0", "null", help="End each path with NUL, for xargs -0.")
+@option("--html", type=PATH, metavar="FILE", help="Write a contact sheet.")
+@option("--link-to", type=PATH, metavar="DIR", help="Link the results into a folder.")
+def search(
+    query: str,
+    goal: Aim,
+    min_precision: float | None,
+    min_recall: float | None,
+    top: int | None,
+    method: str,
+    distribution: str,
+    forecast_only: bool,
+    as_json: bool,
+    as_csv: bool,
+    null: bool,
+    html: Path | None,
+    link_to: Path | None,
+    **where: Any,
+) -> None:
+    """Find images by what covers them, as in "sky 20-40%, no building"."""
+    if as_json + as_csv + null > 1:
+        raise SceneQueryError("Choose one of --json, --csv and -0.")
+    # A mistake should show before a long wait for the index, not after it.
+    folder, chosen = Folder(**where), as_method(method, METHODS)
+    collection = folder.collection
+    parse_query(query, [*collection.model.concepts, *collection.labels.concepts()])
+    Goal(goal, min_precision, min_recall)
+
+    folder.update()
+    answer = scenequery.search(
+        collection,
+        query,
+        goal=goal,
+        min_precision=min_precision,
+        min_recall=min_recall,
+        top=top,
+        method=chosen,
+        distribution=distribution,
+    )
+    if html:
+        scenequery.contact_sheet(answer, html)
+    if link_to:
+        scenequery.link_to(answer, link_to)
+    if as_json:
+        print_json(answer.as_dict(results=not forecast_only))
+    elif not forecast_only:
+        _print_answer(answer, as_csv, null)
+    tell(*(f"{name!r} is as you taught it." for name in answer.plan["taught"]), answer.summary())
+
+
+def _print_answer(answer: "Answer", as_csv: bool = False, null: bool = False) -> None:
+    if not as_csv and (null or not sys.stdout.isatty()):
+        print_paths(answer.paths, "\0" if null else "\n")
+        return
+    from scenequery.pipeline.reports.exports import answer_table
+    from scenequery.pipeline.spreadsheet import write_csv
+
+    if as_csv:
+        write_csv(sys.stdout, answer_table(answer))
+    elif len(answer):
+        header, *rows = ([*row[1:], row[0]] for row in answer_table(answer))
+        print_table(list(map(str, header)), rows)

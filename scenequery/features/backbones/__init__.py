@@ -1,0 +1,1 @@
+"""Pretrained networks, their graphs and their weights."""

@@ -1,0 +1,1 @@
+"""Labelled images, read as shares of each patch."""

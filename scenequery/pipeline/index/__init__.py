@@ -1,0 +1,1 @@
+"""What is stored about photos, and bringing it up to date."""

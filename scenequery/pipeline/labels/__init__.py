@@ -1,1 +1,0 @@
-"""Readers of annotation tools' exports. `layout.open_source` picks the right one."""

@@ -1,0 +1,1 @@
+"""A collection, its concepts, and the answers to queries on it."""

@@ -1,0 +1,272 @@
+"""Measuring a model on held-out images: its detectors, its answers and its forecasts."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from scenequery.detectors.families import PLAIN_LEVEL, Curves, tally
+from scenequery.errors import SceneQueryError, UnreachableMinimumError
+from scenequery.files import StrPath
+from scenequery.pipeline.datasets.dataset import Dataset, read_datasets
+from scenequery.pipeline.methods import (
+    PAPER_METHODS,
+    Selection,
+    select_by_paper,
+    select_calibrated,
+)
+from scenequery.pipeline.model import Model, ModelLike, as_model
+from scenequery.pipeline.training.described import Described, describe
+from scenequery.pipeline.training.held_out import (
+    detect_all,
+    shared_concepts,
+    without_training_images,
+)
+from scenequery.pipeline.training.train import Datasets
+from scenequery.pipeline.workers import Progress, silent
+from scenequery.retrieval.calibrated.belief import Belief
+from scenequery.retrieval.calibrated.forecast import Forecast
+from scenequery.retrieval.estimates import FULL
+from scenequery.retrieval.goals import Goal
+from scenequery.retrieval.query import Interval, Term, concept_name, unknown_concept
+
+STANDARD_INTERVALS = [
+    Interval(*ends) for ends in ((10, 30), (20, 40), (30, 50), (40, 60), (50, 90))
+]
+LEAST_RELEVANT = 10
+TWO_CONCEPTS = "calibrated, two concepts"
+PROMISES = {"min-recall 0.9": Goal(min_recall=0.9), "min-precision 0.8": Goal(min_precision=0.8)}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One query under one method. An empty result counts as a precision of 0."""
+
+    query: str
+    method: str
+    relevant: int
+    selected: int
+    precision: float
+    recall: float
+    forecast: Forecast
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.recall * self.relevant / (self.selected + self.relevant)
+
+    def comparisons(self) -> list[tuple[float, float, tuple[float, float] | None]]:
+        """The actual value, forecast and range of each figure that was forecast."""
+        forecast = self.forecast
+        if forecast.recall is None:
+            return []
+        return [
+            (self.precision, forecast.precision or 0.0, forecast.precision_interval),
+            (self.recall, forecast.recall, forecast.recall_interval),
+        ]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Means over queries. Errors and widths are in points; the rest run from 0 to 1.
+
+    `constant_error` is that of the best constant forecast of precision and of recall.
+    """
+
+    queries: int
+    f1: float | None
+    forecast_error: float | None
+    constant_error: float | None
+    inside: float | None
+    width: float | None
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> "Scores":
+        compared = [entry for outcome in outcomes for entry in outcome.comparisons()]
+        ranged = [(actual, ends) for actual, _, ends in compared if ends]
+        actual = np.reshape([entry[0] for entry in compared], (-1, 2))
+        return cls(
+            len(outcomes),
+            _mean([outcome.f1 for outcome in outcomes]),
+            _mean([100 * abs(actual - forecast) for actual, forecast, _ in compared]),
+            _mean(100 * np.abs(actual - np.median(actual, axis=0)).ravel()) if compared else None,
+            _mean([low - 1e-6 <= actual <= high + 1e-6 for actual, (low, high) in ranged]),
+            _mean([100 * (high - low) for _, (low, high) in ranged]),
+        )
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    images: int
+    left_out: int
+    patch_accuracy: float | None
+    concepts: dict[str, dict[str, float | None]]
+    outcomes: list[Outcome]
+    promises: dict[str, dict[str, float | None]]
+    notes: list[str]
+
+    def under(self, method: str) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.method == method]
+
+    @property
+    def methods(self) -> dict[str, Scores]:
+        names = dict.fromkeys(["calibrated", *(outcome.method for outcome in self.outcomes)])
+        return {name: Scores.of(self.under(name)) for name in names}
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"methods": {n: asdict(s) for n, s in self.methods.items()}}
+
+
+def evaluate(
+    datasets: Datasets,
+    *,
+    model: ModelLike = None,
+    concepts: Sequence[str] | None = None,
+    report: StrPath | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Run the standard queries under every method. `report` is a folder for tables and plots."""
+    model = as_model(model)
+    dataset = read_datasets(datasets, model.extractor.grid, model.meanings, progress)
+    chosen = chosen_concepts(dataset, model, concepts)
+    evaluation = evaluate_on(describe(dataset, model.extractor, progress), model, chosen)
+    if report is not None:
+        from scenequery.pipeline.reports.evaluation import write_evaluation
+
+        write_evaluation(evaluation, report)
+    return evaluation
+
+
+def chosen_concepts(dataset: Dataset, model: Model, names: Sequence[str] | None) -> list[str]:
+    shared = shared_concepts(dataset, model)
+    chosen = list(dict.fromkeys(filter(None, map(concept_name, names or shared))))
+    for name in set(chosen) - set(shared):
+        raise unknown_concept(name, shared)
+    return chosen or shared
+
+
+def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> Evaluation:
+    unseen, notes = without_training_images(described.with_concepts(model.concepts), model)
+    calibrated_on = {row.tobytes() for row in model.calibration.embeddings}
+    if (used := np.array([row.tobytes() in calibrated_on for row in unseen.embeddings])).any():
+        if used.all():
+            raise SceneQueryError("The model was calibrated on all these images. Use other ones.")
+        unseen = unseen.subset(~used)
+        notes.append(f"{used.sum()} images were used by `calibrate`, and are left out.")
+    notes += [f"Skipped {problem.path}: {problem.reason}" for problem in unseen.skipped]
+    trial = _Trial(unseen, model)
+    singles = [Term((name,), interval) for name in concepts for interval in STANDARD_INTERVALS]
+    queries = [[term] for term in singles if trial.relevant([term]).sum() >= LEAST_RELEVANT]
+    if not queries:
+        notes.append(f"No standard query has {LEAST_RELEVANT} relevant images.")
+    outcomes = [trial.calibrated(terms, Goal()) for terms in queries]
+    notes += sorted({outcome.forecast.reason for outcome in outcomes if outcome.forecast.reason})
+    if model.patches >= 10:
+        outcomes += [trial.by_paper(method, term) for method in PAPER_METHODS for [term] in queries]
+
+    halves = [
+        Term((name,), ends) for name in concepts for ends in (Interval(10, 30), Interval(30, 100))
+    ]
+    halves = [term for term in halves if trial.relevant([term]).sum() >= LEAST_RELEVANT]
+    for pair in combinations(halves, 2):
+        if pair[0].concepts != pair[1].concepts and trial.relevant(pair).sum() >= LEAST_RELEVANT:
+            outcomes.append(trial.calibrated(pair, Goal(), TWO_CONCEPTS))
+    return Evaluation(
+        len(unseen),
+        len(described) - len(unseen),
+        trial.patch_accuracy(shared_concepts(described.dataset, model)),
+        {name: trial.detector_quality(name) for name in concepts},
+        outcomes,
+        {name: trial.promise(queries, goal) for name, goal in PROMISES.items()},
+        notes,
+    )
+
+
+class _Trial:
+    """A model's detections on labelled images. Each query sees only the images that measure it."""
+
+    def __init__(self, described: Described, model: Model) -> None:
+        self.model, self.dataset, self.truth = model, described.dataset, described.dataset.truth
+        self.estimates, self.maps, self.counts = detect_all(described, model)
+        self._beliefs: dict[tuple[int, bytes], Belief] = {}
+
+    def relevant(self, terms: Sequence[Term]) -> np.ndarray:
+        return np.all([t.interval.holds(self.truth[:, self._column(t)]) for t in terms], axis=0)
+
+    def calibrated(self, terms: Sequence[Term], goal: Goal, method: str = "calibrated") -> Outcome:
+        measured = self._measured(terms)
+        conditions = [(self._belief(self._column(term), measured), term.interval) for term in terms]
+        return self._outcome(terms, method, select_calibrated(conditions, goal))
+
+    def by_paper(self, method: Any, term: Term) -> Outcome:
+        column = self._column(term)
+        counts = self.counts[self._measured([term]), column]
+        selection = select_by_paper(method, self.model, column, counts, term.interval, Goal())
+        return self._outcome([term], method, selection)
+
+    def promise(self, queries: list[list[Term]], goal: Goal) -> dict[str, float | None]:
+        """How often a minimum is accepted, how often it is then met, and at what cost."""
+        accepted = []
+        for terms in queries:
+            try:
+                accepted.append(self.calibrated(terms, goal))
+            except UnreachableMinimumError:
+                continue
+        precision, recall = np.reshape([(o.precision, o.recall) for o in accepted], (-1, 2)).T
+        return {
+            "accepted": len(accepted) / len(queries) if queries else None,
+            "met": _mean(goal.allowed(precision, recall)),
+            "precision": _mean(precision),
+            "recall": _mean(recall),
+        }
+
+    def patch_accuracy(self, concepts: Sequence[str]) -> float | None:
+        """Among patches whose largest known class is a concept: is it also the likeliest?"""
+        columns = [self.model.concepts.index(name) for name in concepts]
+        present, known = self.dataset.present[..., columns], self.dataset.known[..., columns]
+        largest, labelled = present.max(axis=2), known.max(axis=2)
+        judged = (labelled >= 0.5) & (largest >= labelled - present.sum(axis=2)) & (largest > 0)
+        if len(columns) == 1:  # With nothing to choose between, the question is yes or no.
+            right = (self.maps[..., columns[0]] >= PLAIN_LEVEL) == judged
+            return _mean(right[labelled >= 0.5])
+        guess = self.maps[..., columns].argmax(axis=2)[..., None]
+        return _mean((np.take_along_axis(present, guess, axis=2)[..., 0] == largest)[judged])
+
+    def detector_quality(self, name: str) -> dict[str, float | None]:
+        column = self.model.concepts.index(name)
+        one = np.s_[..., column : column + 1]
+        counts = tally(
+            self.maps[one][:, :, None], self.dataset.present[one], self.dataset.known[one]
+        )
+        curves, shown = Curves.of(counts), counts[0, 0, 1].any()
+        errors = np.abs(self.estimates.coverage[column] / FULL - self.truth[:, column])
+        return {
+            "p": float(curves.p[0, 0, PLAIN_LEVEL]) if shown else None,
+            "q": float(curves.q[0, 0, PLAIN_LEVEL]) if counts[0, 0, 0].any() else None,
+            "patch_f1": float(curves.plain_f1[0]) if shown else None,
+            "coverage_error": _mean(100 * errors[np.isfinite(errors)]),
+        }
+
+    def _column(self, term: Term) -> int:
+        return self.model.concepts.index(term.concepts[0])
+
+    def _measured(self, terms: Sequence[Term]) -> np.ndarray:
+        return np.isfinite(self.truth[:, [self._column(term) for term in terms]]).all(axis=1)
+
+    def _belief(self, column: int, measured: np.ndarray) -> Belief:
+        if (key := (column, measured.tobytes())) not in self._beliefs:
+            images = self.estimates.subset(measured)
+            self._beliefs[key] = Belief(self.model.calibration, [column], images)
+        return self._beliefs[key]
+
+    def _outcome(self, terms: Sequence[Term], method: str, selection: Selection) -> Outcome:
+        relevant = self.relevant(terms)[self._measured(terms)]
+        total, selected = int(relevant.sum()), len(selection.rows)
+        hits = int(relevant[selection.rows].sum())
+        query, figures = ", ".join(map(str, terms)), (hits / max(selected, 1), hits / total)
+        return Outcome(query, method, total, selected, *figures, selection.forecast)
+
+
+def _mean(values: Sequence[float] | np.ndarray) -> float | None:
+    return float(np.mean(values)) if len(values) else None

@@ -1,0 +1,1 @@
+"""The calibrated method: ranking and forecasts from measured errors."""

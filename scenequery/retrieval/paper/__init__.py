@@ -1,0 +1,1 @@
+"""Vogel and Schiele's method: the binomial model and its two stages."""

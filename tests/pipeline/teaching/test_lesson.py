@@ -1,0 +1,103 @@
+import shutil
+
+import numpy as np
+import pytest
+from scenes import FLOWERS, flower_patches, mask_of
+
+import scenequery
+from scenequery import Collection, SceneQueryError
+from scenequery.pipeline.datasets.dataset import read_datasets
+
+
+@pytest.fixture
+def lesson(collection, held_out):
+    lesson = collection.teach("Flower Bed")
+    showing = [p for p in collection.paths(range(70)) if flower_patches(held_out, p).sum() > 8]
+    for path in showing[:2]:
+        lesson.paint(path, flower_patches(held_out, path))
+    for _ in range(6):
+        offer = lesson.offer()
+        lesson.paint(offer.row, flower_patches(held_out, offer.path))
+    return lesson
+
+
+def test_a_taught_concept_works_in_every_kind_of_query(
+    lesson, collection, held_out, model_file, cli
+):
+    found = set(scenequery.search(collection, "flower bed >5%").paths)
+    wanted = {
+        p for p in collection.paths(range(70)) if (mask_of(held_out, p) == FLOWERS).mean() > 0.05
+    }
+    assert len(found ^ wanted) <= 3
+    assert len(scenequery.search(collection, "flower bed + sky >30%, grass >10%")) > 10
+    assert len(scenequery.search(collection, "flower bed 5-40%", method="interleaved")) > 5
+    printed = cli("search", collection.folder, "flower bed >5%", "--model", model_file)
+    assert set(printed.stdout.splitlines()) == found
+
+
+def test_the_forecast_waits_for_a_fair_sample(lesson, collection, held_out):
+    assert (
+        lesson.status.fair >= 2 and scenequery.search(collection, "flower bed >5%").forecast.reason
+    )
+    for _ in range(lesson.status.needed_for_forecast):
+        offer = lesson.offer(random=True)
+        lesson.paint(offer.row, flower_patches(held_out, offer.path))
+    assert lesson.status.needed_for_forecast == 0
+    assert scenequery.search(collection, "flower bed >5%").forecast.precision > 0.5
+
+
+def test_labels_survive_a_lost_index_and_a_moved_folder(lesson, collection, model, home, photos):
+    before = [match.coverage for match in scenequery.search(collection, "flower bed >5%")]
+    shutil.rmtree(home / "index")
+    assert len(scenequery.search(photos, "flower bed 0-100%", model=model)) == 12
+    moved = collection.folder.rename(collection.folder.with_name("moved"))
+    assert [m.coverage for m in scenequery.search(moved, "flower bed >5%", model=model)] == before
+
+
+def test_a_concept_covers_new_images_and_opens_no_original(lesson, collection, photos, model):
+    scenequery.search(collection, "flower bed >5%")
+    shutil.copytree(photos, collection.folder / "new")
+    collection.update()
+    shutil.rmtree(collection.folder)
+    assert (
+        len(scenequery.search(collection.folder, "flower bed 0-100%", model=model, update=False))
+        == 82
+    )
+
+
+def test_exported_labels_are_a_dataset(lesson, tmp_path):
+    dataset = read_datasets(lesson.export(tmp_path / "out"))
+    assert dataset.concepts == ["flower bed"] and dataset.known.min() == 1
+    painted = sorted(painting.mask.tolist() for painting in lesson.paintings)
+    assert sorted((dataset.present[..., 0] > 0.5).tolist()) == painted
+    with pytest.raises(SceneQueryError, match="not empty"):
+        lesson.export(tmp_path / "out")
+
+
+def test_correcting_a_concept_starts_from_the_model_and_stays_in_its_collection(
+    collection, photos, model
+):
+    before = set(scenequery.search(collection, "sky 20-50%").paths)
+    lesson = collection.teach("sky")
+    offer = lesson.offer()
+    assert offer.guess.shape == (10, 10)
+    lesson.paint(offer.row, offer.guess >= 0.5)
+    after = scenequery.search(collection, "sky 20-50%")
+    assert after.plan["taught"] == ["sky"] and len(before ^ set(after.paths)) < 0.3 * len(before)
+    assert scenequery.search(photos, "sky 20-50%", model=model).plan["taught"] == []
+    lesson.erase(offer.row)
+    assert set(scenequery.search(collection, "sky 20-50%").paths) == before
+
+
+def test_one_painted_image_is_enough_to_search(collection, held_out):
+    path = max(collection.paths(range(70)), key=lambda p: flower_patches(held_out, p).sum())
+    collection.teach("flowers").paint(path, flower_patches(held_out, path))
+    for query in ("flowers >10%", "flowers + brick wall >10%", "flowers >10%, grass"):
+        assert path in scenequery.search(collection, query).paths
+
+
+def test_a_name_that_looks_like_a_formula_survives_export(collection, model, tmp_path):
+    collection.teach("=1+1").paint(0, np.arange(100) < 30)
+    exported = Collection(collection.folder, model).teach("=1+1").export(tmp_path / "out")
+    assert ",'=1+1" in (exported / "labels.csv").read_text()
+    assert read_datasets(exported).mean_coverage() == pytest.approx({"=1+1": 30})
