@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from scenequery.pipeline.model import Model
     from scenequery.pipeline.reports.contact_sheet import contact_sheet
     from scenequery.pipeline.reports.demo import demo
+    from scenequery.pipeline.reports.evaluation import evaluate
     from scenequery.pipeline.reports.exports import export, link_to
     from scenequery.pipeline.search.answer import Answer, search
     from scenequery.pipeline.search.collection import Collection, index
     from scenequery.pipeline.search.feedback_loop import FeedbackLoop, similar
     from scenequery.pipeline.search.prediction import predict
     from scenequery.pipeline.training.calibrate import calibrate
-    from scenequery.pipeline.training.evaluate import evaluate
     from scenequery.pipeline.training.train import train
 
 __all__ = [
@@ -46,13 +46,13 @@ _MODULES = {
     "pipeline.model": ("Model",),
     "pipeline.reports.contact_sheet": ("contact_sheet",),
     "pipeline.reports.demo": ("demo",),
+    "pipeline.reports.evaluation": ("evaluate",),
     "pipeline.reports.exports": ("export", "link_to"),
     "pipeline.search.answer": ("Answer", "search"),
     "pipeline.search.collection": ("Collection", "index"),
     "pipeline.search.feedback_loop": ("FeedbackLoop", "similar"),
     "pipeline.search.prediction": ("predict",),
     "pipeline.training.calibrate": ("calibrate",),
-    "pipeline.training.evaluate": ("evaluate",),
     "pipeline.training.train": ("train",),
 }
 

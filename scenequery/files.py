@@ -1,9 +1,10 @@
 """Where the program keeps things, and how it reads and writes whole files."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -39,7 +40,10 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path whose file takes the place of `path` only once it is whole."""
+    """Yield a scratch path whose file takes the place of `path` only once it is whole.
+
+    A link is written through, and a file that is replaced hands on its permissions.
+    """
     if path.exists() and not path.is_file():  # A pipe or a device must be written, not replaced.
         yield path
         return
@@ -50,9 +54,22 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            _copy_permissions(path, draft)
         draft.replace(path)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    if hasattr(os, "chown"):
+        status = old.stat()
+        with suppress(OSError):  # Users may set a group of their own; only root may set the owner.
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)
+    written = new.stat()
+    shutil.copystat(old, new)  # Unlike `copymode`, this brings Linux's access lists along.
+    os.utime(new, ns=(written.st_atime_ns, written.st_mtime_ns))

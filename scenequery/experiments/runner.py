@@ -10,7 +10,7 @@ from scenequery.experiments import chain, feedback, paper, teaching, trials
 from scenequery.experiments.stages import Experiment, Stages
 from scenequery.files import StrPath
 from scenequery.pipeline.config import read_toml, validated
-from scenequery.pipeline.reports.page import Report, Section
+from scenequery.pipeline.reports.page import Report, Section, report_folder
 from scenequery.pipeline.workers import Progress, silent
 
 KINDS: dict[str, tuple[type[Experiment], Callable[[Any, Stages], list[Section]]]] = {
@@ -30,17 +30,17 @@ class Finished:
 
 def run(config: StrPath, output: StrPath | None = None, *, progress: Progress = silent) -> Finished:
     """Run an experiment into `output`, by default runs/NAME, reusing the stages found there."""
-    path = Path(config)
+    path = Path(config).expanduser()
     table = read_toml(path)
     kind = next((str(value).lower() for key, value in table.items() if key.lower() == "kind"), None)
     if kind not in KINDS:
         raise SceneQueryError(
             f"{path} needs `kind` to be one of {', '.join(KINDS)}. "
-            "A config that only trains a model is for `scenequery train --config`."
+            "A config that only trains a model is for `scenequery train`."
         )
     schema, conduct = KINDS[kind]
     experiment = validated(schema, table, path)
-    folder = Path(output) if output else Path("runs", path.stem)
+    folder = report_folder(Path("runs", path.stem) if output is None else output)
     stages = Stages(folder, progress)
     report = Report(experiment.title or path.stem, [experiment.about], conduct(experiment, stages))
     return Finished(report.write(folder), stages.reused)

@@ -2,13 +2,13 @@
 
 import os
 from itertools import cycle
-from pathlib import Path
 
 import numpy as np
 
 from scenequery.detectors.families import PLAIN_LEVEL
-from scenequery.errors import UnreadableImageError
+from scenequery.errors import SceneQueryError, UnreadableImageError
 from scenequery.files import StrPath
+from scenequery.pipeline.outputs import CONTACT_SHEET, output_file
 from scenequery.pipeline.photos.decoding import thumbnail
 from scenequery.pipeline.reports.page import data_url, render
 from scenequery.pipeline.search.answer import Answer
@@ -21,6 +21,9 @@ COLOURS = ("#ff2d95", "#ffc400", "#00c8ff", "#7c4dff", "#00e676", "#ff6d00")
 
 def contact_sheet(answer: Answer, path: StrPath, most: int = MOST_IMAGES) -> None:
     """Write the best `most` images. The file holds their thumbnails, and no absolute path."""
+    if most < 0:
+        raise SceneQueryError(f"A contact sheet cannot show {most} images.")
+    target = output_file(path, CONTACT_SHEET)
     grid, matches = answer.collection.model.extractor.grid, answer.matches(0, most)
     rows = answer.rows[:most].tolist()
     maps = {name: concept.maps(rows) for name, concept in answer.concepts.items() if rows}
@@ -36,7 +39,8 @@ def contact_sheet(answer: Answer, path: StrPath, most: int = MOST_IMAGES) -> Non
     ]
     render(
         "contact_sheet.html",
-        Path(path),
+        target,
+        kind=CONTACT_SHEET.name,
         query=answer.plan["query"],
         summary=answer.summary(),
         total=len(answer),

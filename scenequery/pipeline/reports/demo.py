@@ -6,6 +6,7 @@ from pathlib import Path
 
 from scenequery.files import StrPath, data_folder, replacing
 from scenequery.pipeline.model import ModelLike
+from scenequery.pipeline.outputs import CONTACT_SHEET, output_file
 from scenequery.pipeline.photos.decoding import opened
 from scenequery.pipeline.reports.contact_sheet import contact_sheet
 from scenequery.pipeline.search.answer import Answer, search
@@ -29,6 +30,7 @@ def demo(
     progress: Progress = silent,
 ) -> Answer:
     """Search the sample photos and write the answer as a contact sheet."""
+    output_file(output, CONTACT_SHEET)
     answer = search(
         write_demo_photos(data_folder() / "demo"), QUERY, model=model, progress=progress
     )

@@ -3,14 +3,18 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
-from pathlib import Path
 
 import numpy as np
 
 from scenequery.files import StrPath, write_atomically
+from scenequery.pipeline.model import ModelLike
+from scenequery.pipeline.outputs import Kind, output_file, output_folder, starts
 from scenequery.pipeline.reports.page import Plot, Report, Section, Table, literal, panels
-from scenequery.pipeline.training.evaluate import Evaluation, Outcome
+from scenequery.pipeline.training.evaluate import Evaluation, Outcome, evaluate_datasets
+from scenequery.pipeline.training.train import Datasets
+from scenequery.pipeline.workers import Progress, silent
 
+FIGURES = Kind("evaluation", ".json", starts(rb'\{"images": \d+, "left_out": '))
 SCORE_COLUMNS = (
     "queries",
     "F1",
@@ -21,9 +25,28 @@ SCORE_COLUMNS = (
 )
 
 
-def write_evaluation(evaluation: Evaluation, folder: StrPath) -> Path:
-    write_atomically(Path(folder, "evaluation.json"), json.dumps(evaluation.as_dict()).encode())
-    return Report("Evaluation", evaluation.notes, evaluation_sections(evaluation)).write(folder)
+def evaluate(
+    datasets: Datasets,
+    *,
+    model: ModelLike = None,
+    concepts: str | Sequence[str] | None = None,
+    report: StrPath | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Run the standard queries under every method. `report` is a folder for tables and plots."""
+    if report is None:
+        return evaluate_datasets(datasets, model, concepts, progress)
+    figures = output_file(output_folder(report) / "evaluation.json", FIGURES)
+    # Every evaluation is written to the same files, so an empty one can check them beforehand.
+    _as_report(Evaluation(0, 0, None, {}, [], {}, [])).files(report)
+    evaluation = evaluate_datasets(datasets, model, concepts, progress)
+    _as_report(evaluation).write(report)
+    write_atomically(figures, json.dumps(evaluation.as_dict()).encode())
+    return evaluation
+
+
+def _as_report(evaluation: Evaluation) -> Report:
+    return Report("Evaluation", evaluation.notes, evaluation_sections(evaluation))
 
 
 def evaluation_sections(evaluation: Evaluation) -> list[Section]:

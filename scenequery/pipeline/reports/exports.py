@@ -1,6 +1,9 @@
 """A collection or an answer as a table, or as a folder of links."""
 
+import filecmp
 import os
+import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -11,6 +14,7 @@ import numpy as np
 from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath, replacing
 from scenequery.pipeline.model import ModelLike
+from scenequery.pipeline.outputs import COVERAGES, output_file, output_folder
 from scenequery.pipeline.search.answer import BLOCK, Answer
 from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
 from scenequery.pipeline.spreadsheet import write_csv
@@ -31,12 +35,14 @@ def export(
     progress: Progress = silent,
 ) -> None:
     """Write a CSV of every image's estimated coverages in percent, with 90% ranges if asked."""
+    if isinstance(output, str | os.PathLike):
+        output = output_file(output, COVERAGES)
     table = coverage_table(opened_collection(folder, model, index, update, progress), ranges)
-    if not isinstance(output, str | os.PathLike):
+    if not isinstance(output, Path):
         write_csv(output, table)
         return
     with (
-        replacing(Path(output)) as draft,
+        replacing(output) as draft,
         draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
     ):
         write_csv(file, table)
@@ -70,25 +76,71 @@ def answer_table(answer: Answer) -> Table:
 
 
 def link_to(answer: Answer, folder: StrPath) -> list[Path]:
-    """Make a symbolic link to each selected image. A name that is taken gets a number."""
-    target = Path(folder).expanduser()
-    if target.resolve().is_relative_to(answer.collection.root):
-        raise SceneQueryError(
-            f"{target} is inside the searched folder, where the links would be found as photos. "
-            "Choose a folder outside it."
-        )
+    """Link each selected image into a folder. A name that is taken gets a number.
+
+    Where symbolic links are not allowed, as for most Windows users, it makes hard links, and
+    failing those, copies. `describe_links` says which.
+    """
+    target = link_folder(folder, answer.collection)
     target.mkdir(parents=True, exist_ok=True)
-    links, tried = [], dict[str, Iterator[int]]()
+    links, tried = dict[Path, None](), dict[str, Iterator[int]]()
     for source in map(Path, answer.paths):
         for number in tried.setdefault(source.name, count(1)):
             link = target / (
                 source.name if number == 1 else f"{source.stem}-{number}{source.suffix}"
             )
-            try:
-                link.symlink_to(source)
-            except FileExistsError:
-                if not link.is_symlink() or link.readlink() != source:
-                    continue
-            links.append(link)
+            if not os.path.lexists(link):
+                _link(link, source)
+            elif link in links or not _stands_for(link, source):
+                continue
+            links[link] = None
             break
-    return links
+    return list(links)
+
+
+def link_folder(folder: StrPath, collection: Collection) -> Path:
+    """The path, once it is known to be fit for links to this collection's images."""
+    target = output_folder(folder)
+    if target.resolve().is_relative_to(collection.root):
+        raise SceneQueryError(
+            f"{target} is inside the searched folder, where the links would be found as photos. "
+            "Choose a folder outside it."
+        )
+    return target
+
+
+def describe_links(links: Sequence[Path]) -> str:
+    """What `link_to` made, in plain words."""
+
+    def kind(link: Path) -> str:
+        if link.is_symlink():
+            return "symbolic links"
+        shared = link.stat().st_nlink > 1
+        return (
+            "hard links (editing one edits the photo; deleting one does not)"
+            if shared
+            else "copies"
+        )
+
+    counts = Counter(map(kind, links))
+    return " and ".join(f"{number:,} as {name}" for name, number in counts.items()) or "none"
+
+
+def _link(link: Path, source: Path) -> None:
+    for make, original in ((link.symlink_to, source), (link.hardlink_to, source.resolve())):
+        try:
+            return make(original)
+        except FileExistsError:
+            raise
+        except OSError:
+            continue  # No privilege, a file system without such links, or another drive.
+    with replacing(link) as draft:
+        shutil.copyfile(source, draft)
+    return shutil.copystat(source, link)
+
+
+def _stands_for(link: Path, source: Path) -> bool:
+    """Whether an earlier run could have left this for the image."""
+    if link.is_symlink():
+        return os.path.realpath(link) == os.path.realpath(source)
+    return source.exists() and (link.samefile(source) or filecmp.cmp(link, source, shallow=False))

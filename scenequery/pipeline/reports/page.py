@@ -8,13 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath, write_atomically
+from scenequery.pipeline.outputs import REPORT, Kind, output_file, output_folder, starts
 from scenequery.pipeline.spreadsheet import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+PAGE = "report.html"
 PANEL_INCHES = (4.2, 3.6)
+PLOT = Kind("plot", ".png", starts(rb"\x89PNG.{,100}Software\0Matplotlib"), misleading=())
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,29 @@ class Table:
     note: str = ""
     digits: int = 2
 
+    @property
+    def kind(self) -> Kind:
+        """An earlier version of this table begins with the same heading."""
+        heading = _as_csv([self.header[:1]]).removesuffix(b"\n")
+        return Kind("table of this report", ".csv", starts(re.escape(heading) + b"[,\n]"))
+
+    def content(self) -> bytes:
+        return _as_csv([self.header, *self.rows])
+
 
 @dataclass(frozen=True)
 class Plot:
     title: str
     figure: "Figure"
     note: str = ""
+
+    @property
+    def kind(self) -> Kind:
+        return PLOT
+
+    def content(self) -> bytes:
+        self.figure.savefig(png := io.BytesIO(), format="png", dpi=110)
+        return png.getvalue()
 
 
 Section = Table | Plot
@@ -42,21 +63,41 @@ class Report:
     notes: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
 
-    def write(self, folder: StrPath) -> Path:
-        """Write report.html, and a CSV or PNG for each section. Returns the page."""
-        target, shown = Path(folder), list[tuple[Section, str | None]]()
+    def files(self, folder: StrPath) -> list[Path]:
+        """Where the page and then each section go. Refuses if any of them would cost a file."""
+        target = output_folder(folder)
+        files = [output_file(target / PAGE, REPORT)]
         for section in self.sections:
             name = re.sub(r"[^a-z0-9]+", "-", section.title.lower()).strip("-")[:80]
-            if isinstance(section, Table):
-                write_csv(text := io.StringIO(), [section.header, *section.rows])
-                write_atomically(target / f"{name}.csv", text.getvalue().encode(errors="replace"))
-                shown.append((section, None))
-            else:
-                section.figure.savefig(png := io.BytesIO(), format="png", dpi=110)
-                write_atomically(target / f"{name}.png", png.getvalue())
-                shown.append((section, data_url("png", png.getvalue())))
-        render("report.html", target / "report.html", report=self, shown=shown)
-        return target / "report.html"
+            files.append(output_file(target / f"{name}{section.kind.suffix}", section.kind))
+        return files
+
+    def write(self, folder: StrPath) -> Path:
+        """Write report.html, and a CSV or PNG for each section. Returns the page."""
+        page, *files = self.files(folder)
+        contents = [section.content() for section in self.sections]
+        shown = [
+            (section, data_url("png", content) if isinstance(section, Plot) else None)
+            for section, content in zip(self.sections, contents, strict=True)
+        ]
+        # The page goes first, because it is what marks the folder as a report's.
+        render("report.html", page, kind=REPORT.name, report=self, shown=shown)
+        for file, content in zip(files, contents, strict=True):
+            write_atomically(file, content)
+        return page
+
+
+def report_folder(folder: StrPath) -> Path:
+    """Check a folder for a report whose sections, and so whose file names, are not yet known."""
+    target = output_folder(folder)
+    if target.exists() and not output_file(target / PAGE, REPORT).exists():
+        for file in sorted(target.iterdir()):
+            if file.suffix.lower() in (".csv", PLOT.suffix):
+                raise SceneQueryError(
+                    f"{target} holds tables or pictures, such as {file.name}, that are not from a "
+                    "report and could be lost. Name a new folder."
+                )
+    return target
 
 
 def render(template: str, path: Path, **values: object) -> None:
@@ -87,3 +128,8 @@ def panels(count: int, x: str, y: str, across: int = 3) -> tuple["Figure", list[
 def literal(text: str) -> str:
     """Text that Matplotlib will not read as mathematics."""
     return text.replace("$", r"\$")
+
+
+def _as_csv(rows: Sequence[Sequence[object]]) -> bytes:
+    write_csv(text := io.StringIO(), rows)
+    return text.getvalue().encode(errors="replace")

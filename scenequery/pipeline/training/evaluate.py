@@ -9,7 +9,6 @@ import numpy as np
 
 from scenequery.detectors.families import PLAIN_LEVEL, Curves, tally
 from scenequery.errors import SceneQueryError, UnreachableMinimumError
-from scenequery.files import StrPath
 from scenequery.pipeline.datasets.dataset import Dataset, read_datasets
 from scenequery.pipeline.methods import (
     PAPER_METHODS,
@@ -118,24 +117,20 @@ class Evaluation:
         return asdict(self) | {"methods": {n: asdict(s) for n, s in self.methods.items()}}
 
 
-def evaluate(
+def evaluate_datasets(
     datasets: Datasets,
-    *,
     model: ModelLike = None,
-    concepts: Sequence[str] | None = None,
-    report: StrPath | None = None,
+    concepts: str | Sequence[str] | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Run the standard queries under every method. `report` is a folder for tables and plots."""
+    """Run the standard queries under every method. Commas separate concepts given as one text."""
+    names = concepts.split(",") if isinstance(concepts, str) else concepts
+    if names is not None and not any(map(concept_name, names)):
+        raise SceneQueryError("The list of concepts is empty. Leave it out to evaluate them all.")
     model = as_model(model)
     dataset = read_datasets(datasets, model.extractor.grid, model.meanings, progress)
-    chosen = chosen_concepts(dataset, model, concepts)
-    evaluation = evaluate_on(describe(dataset, model.extractor, progress), model, chosen)
-    if report is not None:
-        from scenequery.pipeline.reports.evaluation import write_evaluation
-
-        write_evaluation(evaluation, report)
-    return evaluation
+    chosen = chosen_concepts(dataset, model, names)
+    return evaluate_on(describe(dataset, model.extractor, progress), model, chosen)
 
 
 def chosen_concepts(dataset: Dataset, model: Model, names: Sequence[str] | None) -> list[str]:
