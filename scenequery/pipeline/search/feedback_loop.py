@@ -1,23 +1,22 @@
 """Query by example, sharpened by relevance feedback."""
 
-import base64
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from scenequery.errors import SceneQueryError, UnreadableImageError
-from scenequery.files import StrPath, read_text, write_atomically
+from scenequery.files import StrPath
 from scenequery.pipeline.model import ModelLike
 from scenequery.pipeline.search.answer import Answer, search
 from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
+from scenequery.pipeline.search.session import Example, Scope, Session
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.feedback.rounds import Evidence, Round, best_rows
 from scenequery.retrieval.feedback.strategies import make_strategy
 
-FORMAT = 1
 PRESUMED_RELEVANT = 3
 """With no relevant example yet, this many of a coverage search's best results count as ones."""
 
@@ -31,16 +30,6 @@ class Ranked:
     path: str
     rank: float
     row: int
-
-
-@dataclass(frozen=True)
-class Example:
-    """A labelled picture, known by content so that it survives a move."""
-
-    path: str
-    digest: bytes
-    embedding: bytes
-    relevant: bool = True
 
 
 class FeedbackLoop:
@@ -60,14 +49,18 @@ class FeedbackLoop:
     ) -> None:
         self.collection, self.view = collection, collection.view
         self.strategy, self.seed = strategy, seed
-        given = images if isinstance(images, Sequence) and not isinstance(images, str) else [images]
-        self.queries = [self._example(image) for image in given]
+        self.queries = [self._example(image) for image in _each(images)]
         self.labels: dict[bytes, Example] = {}
         self._history: list[tuple[bytes, Example | None]] = []
         self._asked: set[int] = set()
 
         answer = search(collection, where) if isinstance(where, str) else where
-        self.where = None if answer is None else answer.plan["query"]
+        if answer is not None and not _has_rows_of(answer, collection):
+            raise SceneQueryError(
+                "`where` answers a search of other images, or of these before they changed. "
+                "Search this collection again."
+            )
+        self.scope = None if answer is None else Scope.of(answer)
         self._confined = None if answer is None else answer.rows
         rows = slice(None) if answer is None else answer.rows
         self._embeddings = self.view.estimates.embeddings[rows]
@@ -78,7 +71,7 @@ class FeedbackLoop:
         self._listed = np.ones(len(self._keys), bool)
         for query in self.queries:
             for place in self._places_of(_key(query.digest)):
-                self._listed[place] &= not _is_same_file(self._ranked([place])[0].path, query.path)
+                self._listed[place] &= not _is_file_of(query, self._ranked([place])[0].path)
 
     def label(self, image: StrPath | int, relevant: bool | None) -> None:
         """Mark an image, by path or row, as relevant or not. None takes its label back."""
@@ -114,39 +107,28 @@ class FeedbackLoop:
         return self._ranked(pool, current.ranks)
 
     def save(self, path: StrPath) -> None:
-        def stored(example: Example) -> dict[str, object]:
-            embedding = base64.b64encode(example.embedding).decode()
-            return vars(example) | {"digest": example.digest.hex(), "embedding": embedding}
-
-        state = {
-            "format": FORMAT,
-            "features": self.collection.model.features_key,
-            "settings": {"where": self.where, "strategy": self.strategy, "seed": self.seed},
-            "queries": [stored(example) for example in self.queries],
-            "labels": [stored(example) for example in self.labels.values()],
-            "asked": sorted(self._asked),
-        }
-        write_atomically(Path(path), json.dumps(state, indent=1).encode())
+        features, labels = self.collection.model.features_key, list(self.labels.values())
+        settings = self.scope, self.strategy, self.seed
+        Session(features, *settings, self.queries, labels, sorted(self._asked)).write(path)
 
     @classmethod
     def load(cls, path: StrPath, collection: Collection) -> "FeedbackLoop":
         """Resume a saved loop. The collection may have grown, moved or changed its model."""
+        return cls._resumed(Session.read(path), collection)
 
-        def restored(entry: dict) -> Example:
-            digest, embedding = bytes.fromhex(entry["digest"]), base64.b64decode(entry["embedding"])
-            if state["features"] != collection.model.features_key:
-                embedding = describe_example(collection, entry["path"], digest).embedding
-            return Example(entry["path"], digest, embedding, bool(entry["relevant"]))
+    @classmethod
+    def _resumed(cls, saved: Session, collection: Collection) -> "FeedbackLoop":
+        def current(example: Example) -> Example:
+            if saved.features == collection.model.features_key:
+                return example
+            described = describe_example(collection, example.path, example.digest)
+            return replace(example, embedding=described.embedding)
 
-        try:
-            state = json.loads(read_text(Path(path)))
-            if state["format"] > FORMAT:
-                raise SceneQueryError(f"{path} is from a newer version. Upgrade scenequery.")
-            loop = cls(collection, list(map(restored, state["queries"])), **state["settings"])
-            loop.labels = {example.digest: example for example in map(restored, state["labels"])}
-            loop._asked = set(map(int, state["asked"]))
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise SceneQueryError(f"{path} is damaged, or is not a saved feedback loop.") from None
+        queries = [current(example) for example in saved.queries]
+        where = saved.scope.answer(collection) if saved.scope else None
+        loop = cls(collection, queries, where=where, strategy=saved.strategy, seed=saved.seed)
+        loop.labels = {example.digest: current(example) for example in saved.labels}
+        loop._asked = set(saved.asked)
         return loop
 
     def _current(self) -> Round:
@@ -156,7 +138,7 @@ class FeedbackLoop:
 
     def _run(self) -> Round:
         examples, size = self._examples(), len(self._keys)
-        if self.where is None and not any(example.relevant for example in examples):
+        if self.scope is None and not any(example.relevant for example in examples):
             raise SceneQueryError("Give an example image, a relevant one, or a coverage query.")
         unlabelled = self._all_but(_key(example.digest) for example in examples)
         points = [np.frombuffer(example.embedding, np.int8) for example in examples]
@@ -189,6 +171,8 @@ class FeedbackLoop:
         if isinstance(image, Example):
             return image
         if isinstance(image, int | np.integer):
+            if not 0 <= image < len(self.view):
+                raise SceneQueryError(f"There is no row {image} among {len(self.view):,} images.")
             [path], [digest] = (
                 self.view.paths(self.collection.folder, np.array([image])),
                 self.view.digests_of([image]),
@@ -239,10 +223,10 @@ def similar(
     folder: FolderLike,
     images: Images = (),
     *,
-    relevant: Sequence[StrPath] = (),
-    irrelevant: Sequence[StrPath] = (),
+    relevant: Images = (),
+    irrelevant: Images = (),
     where: str | Answer | None = None,
-    strategy: str = "default",
+    strategy: str | None = None,
     resume: StrPath | None = None,
     model: ModelLike = None,
     index: StrPath | None = None,
@@ -251,19 +235,26 @@ def similar(
 ) -> FeedbackLoop:
     """Start a feedback loop from one or more example images, from the collection or not.
 
-    `resume` continues a loop that was saved to that file.
+    `resume` continues a loop that was saved to that file. Images, `where` and `strategy` may then
+    be left out; those that are given must be the saved ones.
     """
+    saved = None if resume is None else Session.read(resume)
     collection = opened_collection(folder, model, index, update, progress)
-    loop = FeedbackLoop(collection, images, where=where, strategy=strategy)
-    if resume is not None:
-        given, loop = loop, FeedbackLoop.load(resume, collection)
-        new_images = {q.digest for q in given.queries} - {q.digest for q in loop.queries}
-        if (
-            new_images
-            or given.where not in (None, loop.where)
-            or strategy not in ("default", loop.strategy)
-        ):
-            raise SceneQueryError(f"{resume} holds another search. Name a new file for this one.")
+    chosen = "default" if strategy is None else strategy.lower()
+    loop = FeedbackLoop(collection, images, where=where, strategy=chosen)
+    if saved:
+        given, loop = loop, FeedbackLoop._resumed(saved, collection)
+        examples = [{query.digest for query in each.queries} for each in (given, loop)]
+        differing = {
+            "other examples": examples[0] and examples[0] != examples[1],
+            "another coverage query, goal or top": given.scope not in (None, loop.scope),
+            "another strategy": strategy is not None and chosen != loop.strategy,
+        }
+        for difference in filter(differing.get, differing):
+            raise SceneQueryError(
+                f"{resume} holds another search, with {difference}. Name a new file for this one."
+            )
+    relevant, irrelevant = _each(relevant), _each(irrelevant)
     wanted = {collection.locate(image)[1] for image in relevant}
     for image in irrelevant:
         if collection.locate(image)[1] in wanted:
@@ -276,6 +267,15 @@ def similar(
     return loop
 
 
+def _each(given: object) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _has_rows_of(answer: Answer, collection: Collection) -> bool:
+    ours, theirs = collection.view, answer.view
+    return ours is theirs or np.array_equal(ours.content_keys, theirs.content_keys)
+
+
 def _key(digest: bytes) -> int:
     return int(np.frombuffer(digest, np.uint64)[0])
 
@@ -286,5 +286,7 @@ def _count(number: int) -> int:
     return number
 
 
-def _is_same_file(first: str, second: str) -> bool:
-    return Path(first).resolve() == Path(second).resolve()
+def _is_file_of(example: Example, copy: str) -> bool:
+    """Whether a file with the example's content is its own. After a move, the name decides."""
+    own = Path(example.path)
+    return own.resolve() == Path(copy).resolve() if own.exists() else own.name == Path(copy).name
