@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 from click import IntRange, command, option
 
+import scenequery
 from scenequery.cli import options
 from scenequery.cli.options import PATH, flag
 from scenequery.cli.terminal import print_json, print_table, progress_bars, tell, tell_skipped
 from scenequery.errors import SceneQueryError
 
 if TYPE_CHECKING:
-    from scenequery.pipeline.datasets.dataset import Dataset
-    from scenequery.pipeline.training.train import Trained
+    from scenequery.pipeline.datasets.dataset import Reading
+    from scenequery.pipeline.training.plan import Plan
 
 making_a_model = options.together(
     options.labelled,
@@ -37,20 +38,12 @@ def train(
     seed: int | None,
 ) -> None:
     """Train a model on labelled folders, label files or TOML configs."""
-    from scenequery.pipeline.datasets.dataset import read_datasets
-    from scenequery.pipeline.training.train import train_on, training_config
-
-    settings = training_config(datasets, preset, config, seed)
-    _check_output(output, dry_run)
+    _check_output(output, [config, *datasets], dry_run)
     with progress_bars() as progress:
-        dataset = read_datasets(settings.datasets, settings.grid, progress=progress)
-    _print_readings(dataset, stderr=as_json or not dry_run)
-    trained = None
-    if not dry_run:
-        with progress_bars() as progress:
-            trained = train_on(dataset, settings, progress)
-        _print_quality(trained.model.card, stderr=True)
-    _finish(dataset, trained, output, as_json)
+        plan = scenequery.train(
+            datasets, preset=preset, config=config, seed=seed, dry_run=True, progress=progress
+        )
+    _carry_out(plan, output, as_json, show_quality=True)
 
 
 @command()
@@ -64,21 +57,10 @@ def calibrate(
     model: Path | None,
 ) -> None:
     """Refit the forecast from labelled images of your own collection."""
-    from scenequery.pipeline.datasets.dataset import read_datasets
-    from scenequery.pipeline.model import as_model
-    from scenequery.pipeline.training.calibrate import calibrate_on
-    from scenequery.pipeline.training.described import describe
-
-    _check_output(output, dry_run)
-    base = as_model(model)
+    _check_output(output, [model, *datasets], dry_run)
     with progress_bars() as progress:
-        dataset = read_datasets(datasets, base.extractor.grid, base.meanings, progress)
-    _print_readings(dataset, stderr=as_json or not dry_run)
-    with progress_bars() as progress:
-        trained = (
-            None if dry_run else calibrate_on(describe(dataset, base.extractor, progress), base)
-        )
-    _finish(dataset, trained, output, as_json)
+        plan = scenequery.calibrate(datasets, model=model, dry_run=True, progress=progress)
+    _carry_out(plan, output, as_json)
 
 
 @command()
@@ -101,13 +83,35 @@ def _print_quality(card: dict[str, Any], stderr: bool) -> None:
     print_table(["concept", "patch F1, out of fold", "coverage error", "images"], rows, stderr)
 
 
-def _check_output(output: Path | None, dry_run: bool) -> None:
-    if not dry_run and (output is None or output.is_dir()):
+def _check_output(output: Path | None, inputs: list[Path | None], dry_run: bool) -> None:
+    from scenequery.pipeline.training.plan import check_model_output
+
+    if output is None and not dry_run:
         raise SceneQueryError("Name the model file to write, with -o.")
+    check_model_output(output, inputs, dry_run)
 
 
-def _print_readings(dataset: "Dataset", stderr: bool) -> None:
-    for reading in dataset.readings:
+def _carry_out(
+    plan: "Plan", output: Path | None, as_json: bool, show_quality: bool = False
+) -> None:
+    """Show what was understood of the labels and, given an output, make the model."""
+    _print_readings(plan.readings, stderr=as_json or output is not None)
+    summary = {"images": plan.images, "coverage": plan.coverage}
+    if output is not None:
+        with progress_bars() as progress:
+            trained = plan.run(output, progress=progress)
+        if show_quality:
+            _print_quality(trained.model.card, stderr=True)
+        named = {problem for reading in plan.readings for problem in reading.skipped}
+        tell_skipped([problem for problem in trained.skipped if problem not in named])
+        tell(*trained.notes, f"Wrote {output}")
+        summary |= {"images": trained.images, "card": trained.model.card}
+    if as_json:
+        print_json(summary | {"datasets": plan.readings})
+
+
+def _print_readings(readings: list["Reading"], stderr: bool) -> None:
+    for reading in readings:
         tell(f"{reading.path}: {reading.images} labelled images, read as {reading.format}")
         rows: list[tuple[object, ...]] = [
             (c.name, c.value, c.meaning_text, c.images, c.share) for c in reading.classes
@@ -123,17 +127,3 @@ def _print_readings(dataset: "Dataset", stderr: bool) -> None:
                     f"{len(paths)} {problem}: {', '.join(paths[:10])}{', ...' * (len(paths) > 10)}"
                 )
         tell_skipped(reading.skipped)
-
-
-def _finish(
-    dataset: "Dataset", trained: "Trained | None", output: Path | None, as_json: bool
-) -> None:
-    summary = {"images": len(dataset.images), "coverage": dataset.mean_coverage()}
-    if trained and output:
-        trained.model.save(output)
-        named = [problem for reading in dataset.readings for problem in reading.skipped]
-        tell_skipped([problem for problem in trained.skipped if problem not in named])
-        tell(*trained.notes, f"Wrote {output}")
-        summary |= {"images": len(trained.dataset.images), "card": trained.model.card}
-    if as_json:
-        print_json(summary | {"datasets": dataset.readings})

@@ -1,12 +1,13 @@
 """Training a model from labelled folders."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any, Literal, overload
 
 from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
-from scenequery.pipeline.config import TrainConfig, read_config, validated
+from scenequery.pipeline.config import DatasetConfig, TrainConfig, read_config, validated
 from scenequery.pipeline.datasets.dataset import (
     Dataset,
     DatasetLike,
@@ -14,8 +15,8 @@ from scenequery.pipeline.datasets.dataset import (
     read_datasets,
 )
 from scenequery.pipeline.model import Model
-from scenequery.pipeline.photos.listing import Skipped
 from scenequery.pipeline.training.fit import describe_for_training, fit_model
+from scenequery.pipeline.training.plan import Plan, Trained, check_model_output
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
 from scenequery.retrieval.query import unknown_concept
@@ -24,16 +25,27 @@ MOST_CONCEPTS = 1000
 Datasets = DatasetLike | Sequence[DatasetLike]
 
 
-@dataclass(frozen=True)
-class Trained:
-    """A model, the images that went into it, and what the user should know about the run."""
-
-    model: Model
-    dataset: Dataset
-    skipped: list[Skipped]
-    notes: list[str] = field(default_factory=list)
-
-
+@overload
+def train(
+    datasets: Datasets = ...,
+    output: StrPath | None = ...,
+    *,
+    preset: str | None = ...,
+    config: StrPath | TrainConfig | None = ...,
+    seed: int | None = ...,
+    dry_run: Literal[False] = ...,
+    progress: Progress = ...,
+) -> Model: ...
+@overload
+def train(
+    datasets: Datasets = ...,
+    *,
+    preset: str | None = ...,
+    config: StrPath | TrainConfig | None = ...,
+    seed: int | None = ...,
+    dry_run: Literal[True],
+    progress: Progress = ...,
+) -> Plan: ...
 def train(
     datasets: Datasets = (),
     output: StrPath | None = None,
@@ -41,27 +53,61 @@ def train(
     preset: str | None = None,
     config: StrPath | TrainConfig | None = None,
     seed: int | None = None,
+    dry_run: bool = False,
     progress: Progress = silent,
-) -> Model:
-    """Train on labelled folders, and on those that the config lists. Saves to `output` if given."""
+) -> Model | Plan:
+    """Train on labelled folders, and on those that configs list. Saves to `output` if given.
+
+    A dry run stops once the labels are read. Its plan's `run` gives the model with its notes.
+    """
+    sources = [*([] if config is None else [config]), *_each(datasets)]
+    inputs = [source for source in sources if not isinstance(source, TrainConfig | DatasetConfig)]
+    check_model_output(output, inputs, dry_run)
     settings = training_config(datasets, preset, config, seed)
     dataset = read_datasets(settings.datasets, settings.grid, progress=progress)
-    model = train_on(dataset, settings, progress).model
-    if output is not None:
-        model.save(output)
-    return model
+    plan = Plan(dataset, partial(train_on, dataset, settings), inputs)
+    return plan if dry_run else plan.run(output, progress=progress).model
 
 
 def training_config(
     datasets: Datasets, preset: str | None, config: StrPath | TrainConfig | None, seed: int | None
 ) -> TrainConfig:
-    """The config with the other arguments laid over it."""
-    if not isinstance(config, TrainConfig):
-        config = read_config(TrainConfig, Path(config)) if config else TrainConfig()
-    table = dict(config) | {"datasets": [*config.datasets, *dataset_configs(datasets)]}
+    """Join `config` and the configs among the datasets, and lay the other arguments over them."""
+    overrides: dict[str, Any] = {} if seed is None else {"seed": seed}
     if preset is not None:
-        table |= {"preset": preset, "features": None, "detector": None}
-    return validated(TrainConfig, table if seed is None else table | {"seed": seed})
+        overrides |= {"preset": preset, "features": None, "detector": None}
+    parts = [] if config is None else [_config_in(config)]
+    for dataset in _each(datasets):
+        if not isinstance(dataset, DatasetConfig) and Path(dataset).suffix.lower() == ".toml":
+            parts.append(_config_in(dataset))
+        else:
+            parts.append((str(dataset), TrainConfig(datasets=dataset_configs(dataset))))
+
+    settings: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for name, part in parts:
+        for key in sorted(part.model_fields_set - {"datasets", *overrides}):
+            origins.setdefault(key, name)
+            if settings.setdefault(key, value := getattr(part, key)) != value:
+                raise SceneQueryError(
+                    f"{origins[key]} sets {key} to {settings[key]!r}, but {name} sets it to "
+                    f"{value!r}. Keep the setting in one of them."
+                )
+    listed = [dataset for _, part in parts for dataset in part.datasets]
+    return validated(TrainConfig, settings | overrides | {"datasets": listed})
+
+
+def _each(datasets: Datasets) -> list[DatasetLike]:
+    if isinstance(datasets, Sequence) and not isinstance(datasets, str):
+        return [dataset for entry in datasets for dataset in _each(entry)]
+    return [datasets]
+
+
+def _config_in(source: StrPath | TrainConfig) -> tuple[str, TrainConfig]:
+    """A config, and what to call it in a message."""
+    if isinstance(source, TrainConfig):
+        return "The config", source
+    return str(source), read_config(TrainConfig, Path(source).expanduser())
 
 
 def train_on(dataset: Dataset, config: TrainConfig, progress: Progress = silent) -> Trained:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -121,7 +122,8 @@ def test_damaged_and_newer_models_get_a_clear_message(model_file, tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_model(model, tmp_path, monkeypatch):
-    (path := tmp_path / "model").write_bytes(b"old")
+    replace(model, card={}).save(path := tmp_path / "model")
+    old = path.read_bytes()
 
     def full_disk(descriptor):
         raise OSError(28, "No space left on device")
@@ -129,4 +131,4 @@ def test_a_failed_save_leaves_the_old_model(model, tmp_path, monkeypatch):
     monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
         model.save(path)
-    assert path.read_bytes() == b"old" and list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == old and list(tmp_path.iterdir()) == [path]
