@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
+from scenequery.errors import SceneQueryError
 from scenequery.pipeline.search.answer import search
 from scenequery.pipeline.search.feedback_loop import FeedbackLoop, Ranked, describe_example
 from scenequery.web.replies import Count, ImageId, Space, cards, reply
@@ -27,6 +28,10 @@ async def start(
 ) -> Response:
     """Begin from an indexed image, an image sent as the body, or a coverage query alone."""
     upload = await request.body()
+    if image and upload:
+        raise SceneQueryError("Begin from an indexed image or from an upload, not from both.")
+    if top is not None and not where:
+        raise SceneQueryError("`top` needs a coverage query.")
 
     def begin() -> Response:
         with space.lock:
@@ -65,8 +70,16 @@ def label(
         return reply(_results(loop))
 
 
+@router.post("/{key}/undo")
+def undo(space: Space, key: str) -> Response:
+    with space.lock:
+        (loop := space.loop(key)).undo()
+        return reply(_results(loop))
+
+
 def _results(loop: FeedbackLoop) -> dict[str, Any]:
-    return {"results": _ranked(loop, loop.results(RESULTS))}
+    labels = {digest.hex(): example.relevant for digest, example in loop.labels.items()}
+    return {"results": _ranked(loop, loop.results(RESULTS)), "labels": labels}
 
 
 def _ranked(loop: FeedbackLoop, images: list[Ranked]) -> list[dict[str, Any]]:

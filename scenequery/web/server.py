@@ -4,6 +4,7 @@ import socket
 import webbrowser
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -12,6 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.responses import Response
 
 from scenequery.errors import SceneQueryError
+from scenequery.files import StrPath
 from scenequery.pipeline.photos.listing import MAX_MEGAPIXELS
 from scenequery.pipeline.search.collection import Collection
 from scenequery.web import refine_routes, search_routes, teach_routes
@@ -20,6 +22,22 @@ from scenequery.web.replies import reply
 from scenequery.web.workspace import GoneError, Workspace
 
 HOST = "127.0.0.1"
+MEDIA_TYPES = {
+    ".css": "text/css; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
+
+
+class _Page(StaticFiles):
+    """States each file's type itself. Windows' registry may call a script plain text."""
+
+    def file_response(self, full_path: StrPath, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(full_path, *args, **kwargs)
+        if media_type := MEDIA_TYPES.get(Path(full_path).suffix):
+            response.headers["content-type"] = media_type
+        return response
 
 
 def create_app(
@@ -30,7 +48,7 @@ def create_app(
     app.state.workspace = Workspace(collection, max_megapixels)
     for routes in (search_routes, refine_routes, teach_routes):
         app.include_router(routes.router, prefix="/api")
-    app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
+    app.mount("/", _Page(directory=Path(__file__).parent / "static", html=True))
     for mistake in (SceneQueryError, OSError, RequestValidationError):
         app.add_exception_handler(mistake, _explain)
     app.add_middleware(Guard)

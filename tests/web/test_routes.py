@@ -1,5 +1,7 @@
 """The server's guards. The pages are tested in test_browser.py."""
 
+import mimetypes
+
 import pytest
 from starlette.testclient import TestClient
 
@@ -43,6 +45,33 @@ def test_uploads_are_limited_and_must_be_images(client, monkeypatch):
     monkeypatch.setattr("scenequery.web.guard.MOST_UPLOAD_BYTES", 100)
     assert client.post("/api/loops", content=bytes(101)).status_code == 413
     assert client.post("/api/loops", content=iter([b"a", b"b"])).status_code == 411
+
+
+def test_the_systems_file_types_do_not_decide_the_pages(client, monkeypatch):
+    mimetypes.init()
+    for suffix in (".js", ".css", ".html", ".svg"):  # As a Windows registry can have it.
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    assert mimetypes.guess_type("app.js")[0] == "text/plain"
+    paths = ("/app.js", "/style.css", "/", "/icon.svg")
+    served = [client.get(path).headers["content-type"].partition(";")[0] for path in paths]
+    assert served == ["text/javascript", "text/css", "text/html", "image/svg+xml"]
+
+
+def test_undo_steps_back_through_the_labels(client):
+    start = client.post("/api/loops?where=sky").json()
+    loop, image = f"/api/loops/{start.pop('loop')}", start["results"][5]["id"]
+    liked, disliked = (
+        client.put(f"{loop}/labels/{image}", json={"relevant": verdict}).json()
+        for verdict in (True, False)
+    )
+    assert (liked["labels"], disliked["labels"]) == ({image: True}, {image: False})
+    assert [client.post(f"{loop}/undo").json() for _ in range(3)] == [liked, start, start]
+
+
+def test_a_loop_ignores_no_argument(client):
+    image = client.get("/api/search").json()["results"][0]["id"]
+    assert "`top`" in client.post(f"/api/loops?image={image}&top=5").json()["error"]
+    assert "both" in client.post(f"/api/loops?image={image}", content=b"x").json()["error"]
 
 
 def test_a_bad_painting_is_refused_and_saves_nothing(client, collection):

@@ -18,8 +18,8 @@ function start(from, file) {
   origin = from;
   run(async () => {
     const { like, where, top } = from;
-    const { loop: key, results } = await call("POST", "loops", { image: like, where, top }, file);
-    loop = { key, results, labels: new Map(), history: [] };
+    const { loop: key, results, labels } = await call("POST", "loops", { image: like, where, top }, file);
+    loop = { key, results, labels, places: [] };
     $("example").hidden = !like && !file;
     if (like || file) $("example").src = file ? URL.createObjectURL(file) : pictureOf({ id: like });
     await askAgain();
@@ -32,22 +32,20 @@ async function askAgain() {
   draw();
 }
 
-async function setLabel(id, relevant) {
-  ({ results: loop.results } = await call("PUT", `loops/${loop.key}/labels/${id}`, {}, { relevant }));
-  if (relevant == null) loop.labels.delete(id);
-  else loop.labels.set(id, relevant);
+/** The server keeps the labels and their history, and replies to a change with labels and results. */
+async function change(method, path, body) {
+  Object.assign(loop, await call(method, `loops/${loop.key}/${path}`, {}, body));
 }
 
 /** Labels an image; with none given, the one under the cursor when its turn comes. */
 function label(relevant, image) {
   run(async () => {
-    const { pool, cursor, labels } = loop;
+    const { pool, cursor } = loop;
     const { id } = image ?? pool[cursor] ?? {};
     if (!id) return;
-    const before = labels.get(id);
-    await setLabel(id, relevant);
-    loop.history.push({ id, before, pool, cursor });
-    const open = pool.map((_, step) => (cursor + step) % pool.length).find((at) => !labels.has(pool[at].id));
+    await change("PUT", `labels/${id}`, { relevant });
+    loop.places.push({ pool, cursor });
+    const open = pool.map((_, step) => (cursor + step) % pool.length).find((at) => !(pool[at].id in loop.labels));
     if (open === undefined) return askAgain();
     loop.cursor = open;
     draw();
@@ -55,11 +53,8 @@ function label(relevant, image) {
 }
 
 async function undo() {
-  const last = loop.history.at(-1);
-  if (!last) return;
-  await setLabel(last.id, last.before);
-  loop.history.pop();
-  Object.assign(loop, { pool: last.pool, cursor: last.cursor });
+  await change("POST", "undo");
+  Object.assign(loop, loop.places.pop()); // Back to the question that was on show.
   draw();
 }
 
@@ -71,7 +66,7 @@ function moveTo(cursor) {
 function draw() {
   const tile = (image, open) => {
     const element = card(image, { Yes: () => label(true, image), No: () => label(false, image) }, open);
-    if (loop.labels.has(image.id)) element.classList.add(loop.labels.get(image.id) ? "yes" : "no");
+    if (image.id in loop.labels) element.classList.add(loop.labels[image.id] ? "yes" : "no");
     return element;
   };
   $("pool").replaceChildren(...loop.pool.map((image, at) => tile(image, at === loop.cursor ? undefined : () => moveTo(at))));
@@ -80,9 +75,9 @@ function draw() {
   $("refine-status").textContent = [
     loop.pool.length ? "Your answers on these teach the most" : "Nothing is left to ask",
     origin.where && `within “${origin.where}”`,
-    counted(loop.labels.size, "answer"),
+    counted(Object.keys(loop.labels).length, "answer"),
   ].filter(Boolean).join(" · ");
-  $("undo").disabled = !loop.history.length;
+  $("undo").disabled = !loop.places.length;
   $("refine-start").hidden = true;
   $("refine-loop").hidden = false;
 }
