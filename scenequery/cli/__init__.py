@@ -12,6 +12,7 @@ import click
 
 from scenequery.cli.evaluate import evaluate, predict, run
 from scenequery.cli.index import export, index, serve
+from scenequery.cli.options import StrictGroup
 from scenequery.cli.search import demo, search
 from scenequery.cli.similar import similar
 from scenequery.cli.terminal import tell
@@ -20,7 +21,7 @@ from scenequery.errors import SceneQueryError
 
 MISTAKE, INTERRUPTED = 2, 130
 
-app = click.Group(
+app = StrictGroup(
     "scenequery",
     [demo, search, similar, index, export, serve, train, calibrate, evaluate, predict, run, card],
     help="Find images by what covers them, with a forecast of how good the answer is.",

@@ -1,17 +1,14 @@
 """The commands that measure and predict."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from click import argument, command, option
 
 import scenequery
 from scenequery.cli import options
-from scenequery.cli.options import PATH
+from scenequery.cli.options import GOAL, PATH, refuse
 from scenequery.cli.terminal import print_json, print_table, progress_bars, tell
-
-if TYPE_CHECKING:
-    pass
 
 
 @command()
@@ -30,10 +27,9 @@ def evaluate(
     """Measure a model and its forecasts on held-out images."""
     from scenequery.pipeline.reports.evaluation import summary_tables
 
-    names = concepts.split(",") if concepts else None
     with progress_bars() as progress:
         result = scenequery.evaluate(
-            datasets, model=model, concepts=names, report=report, progress=progress
+            datasets, model=model, concepts=concepts, report=report, progress=progress
         )
     tell(*result.notes)
     if as_json:
@@ -56,6 +52,10 @@ def evaluate(
 @options.as_json
 def predict(as_json: bool, **question: Any) -> None:
     """Predict by the paper's equations, for an INTERVAL such as 10-30."""
+    if question["system"] is not None:
+        refuse("--method", *GOAL, when="with --system")
+    elif question["method"].lower() == "mapping":
+        refuse("--distribution", *GOAL, when="with --method mapping")
     result = scenequery.predict(**question)
     if as_json:
         print_json(result)

@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import scenequery
-from scenequery.cli.terminal import (
-    progress_bars,
-    tell_skipped,
-)
+from scenequery.cli.options import refuse
+from scenequery.cli.terminal import progress_bars, tell_skipped
 
 if TYPE_CHECKING:
     from scenequery import Collection
@@ -34,6 +32,7 @@ class Folder:
 
     def update(self, jobs: int | None = None, scheduler: str | None = None) -> "IndexReport":
         if self.no_update:
+            refuse("--jobs", "--scheduler", "--max-megapixels", when="with --no-update")
             return self.collection.status()
         with progress_bars() as progress:
             report = self.collection.update(

@@ -2,22 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from click import IntRange, command, option
 
 import scenequery
 from scenequery.cli import options
 from scenequery.cli.folder import Folder
-from scenequery.cli.options import flag
-from scenequery.cli.terminal import (
-    print_json,
-    tell,
-)
+from scenequery.cli.options import flag, refuse
+from scenequery.cli.terminal import print_json, tell
 from scenequery.errors import SceneQueryError
-
-if TYPE_CHECKING:
-    pass
+from scenequery.pipeline.outputs import COVERAGES, output_file, output_folder
 
 
 @command()
@@ -27,6 +22,8 @@ if TYPE_CHECKING:
 @options.as_json
 def index(jobs: int | None, scheduler: str | None, as_json: bool, **where: Any) -> None:
     """Bring a folder's index up to date, as the other commands do."""
+    if scheduler is not None:
+        refuse("--jobs", when="with --scheduler, whose workers do the work")
     report = Folder(**where).update(jobs, scheduler)
     if as_json:
         print_json(report)
@@ -52,11 +49,19 @@ def export(
     **where: Any,
 ) -> None:
     """Write every image's coverages as CSV."""
-    if (taught or as_json) and not output:
+    if (taught is not None or as_json) and not output:
         raise SceneQueryError("Say where to write, with -o.")
+    if taught is None:
+        refuse("--random-only", when="without --taught")
+    else:
+        refuse("--ranges", when="with --taught")
+    if output:
+        output = (
+            output_file(output, COVERAGES) if taught is None else output_folder(output, empty=True)
+        )
     (folder := Folder(**where)).update()
     collection = folder.collection
-    if taught and output:
+    if taught is not None and output:
         collection.teach(taught).export(output, random_only)
     else:
         scenequery.export(collection, output or sys.stdout, ranges=ranges)
@@ -67,11 +72,11 @@ def export(
 @command()
 @options.folder
 @option("--port", type=IntRange(0, 65535), default=8765, help="0 takes any free port.")
-@option("--browser/--no-browser", default=True, help="Open the page.")
-def serve(port: int, browser: bool, **where: Any) -> None:
+@option("--browser/--no-browser", default=None, help="Open the page. Default: on a terminal.")
+def serve(port: int, browser: bool | None, **where: Any) -> None:
     """Search, refine and teach in a browser, on this machine only."""
     from scenequery.web.server import create_app, run
 
     folder = Folder(**where)
     app = create_app(folder.collection, not folder.no_update, folder.max_megapixels)
-    run(app, port, browser and sys.stderr.isatty(), tell)
+    run(app, port, sys.stderr.isatty() if browser is None else browser, tell)

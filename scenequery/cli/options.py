@@ -1,16 +1,51 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share. Each one works, or is refused."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
 import click
+from click.core import ParameterSource
 
+from scenequery.errors import SceneQueryError
 from scenequery.pipeline.photos.listing import MAX_MEGAPIXELS
 from scenequery.retrieval.goals import Aim
 
 PATH = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=0)
+
+
+class StrictGroup(click.Group):
+    """Refuses a single-valued option that is given twice, where Click would keep the last."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            parser = command.make_parser(click.Context(command, ctx, name))
+            _, _, given = parser.parse_args(list(rest))
+            for option, times in Counter(given).items():
+                if times > 1 and isinstance(option, click.Option) and _keeps_one_value(option):
+                    names = "/".join(option.opts + option.secondary_opts)
+                    raise SceneQueryError(f"{names} is given {times} times. Give it once.")
+        return name, command, rest
+
+
+def _keeps_one_value(option: click.Option) -> bool:
+    return not option.multiple and (not option.is_flag or bool(option.secondary_opts))
+
+
+def refuse(*names: str, when: str) -> None:
+    """Refuse these options of the running command, unless they are left at their defaults."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        key = str(option.name)
+        given = context.get_parameter_source(key) is ParameterSource.COMMANDLINE
+        for name in set(names) & set(option.opts):
+            if given and context.params[key] != option.default:
+                raise SceneQueryError(f"{name} has no effect {when}. Leave it out.")
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -40,6 +75,7 @@ folder = together(
     flag("--no-update", help="Use the index as it is."),
     click.option("--max-megapixels", default=MAX_MEGAPIXELS, help="Refuse larger images."),
 )
+GOAL = ("--goal", "--min-precision", "--min-recall")
 goal = together(
     click.option(
         "--goal",

@@ -9,7 +9,7 @@ from click import argument, command, option
 import scenequery
 from scenequery.cli import options
 from scenequery.cli.folder import Folder
-from scenequery.cli.options import COUNT, PATH, flag
+from scenequery.cli.options import COUNT, GOAL, PATH, flag, refuse
 from scenequery.cli.terminal import (
     print_json,
     print_paths,
@@ -19,11 +19,15 @@ from scenequery.cli.terminal import (
 )
 from scenequery.errors import SceneQueryError
 from scenequery.pipeline.methods import METHODS, as_method
+from scenequery.pipeline.outputs import CONTACT_SHEET, output_file
 from scenequery.retrieval.goals import Aim, Goal
 from scenequery.retrieval.query import parse_query
 
 if TYPE_CHECKING:
     from scenequery import Answer
+
+UNUSED_BY = {"calibrated": ["--distribution"], "mapping": ["--distribution", "--top", *GOAL]}
+"""The options that a method has no use for. The paper's other methods lack only --top."""
 
 
 @command()
@@ -76,11 +80,22 @@ def search(
     **where: Any,
 ) -> None:
     """Find images by what covers them, as in "sky 20-40%, no building"."""
+    # A mistake should show before a long wait for the index, not after it.
     if as_json + as_csv + null > 1:
         raise SceneQueryError("Choose one of --json, --csv and -0.")
-    # A mistake should show before a long wait for the index, not after it.
     folder, chosen = Folder(**where), as_method(method, METHODS)
+    if forecast_only:
+        refuse("--csv", "-0", when="with --forecast-only")
+    refuse(*UNUSED_BY.get(chosen, ["--top"]), when=f"with the {chosen} method")
+    if top is not None:
+        refuse(*GOAL, when="with --top")
     collection = folder.collection
+    if html:
+        output_file(html, CONTACT_SHEET)
+    if link_to:
+        from scenequery.pipeline.reports.exports import describe_links, link_folder
+
+        link_folder(link_to, collection)
     parse_query(query, [*collection.model.concepts, *collection.labels.concepts()])
     Goal(goal, min_precision, min_recall)
 
@@ -98,7 +113,7 @@ def search(
     if html:
         scenequery.contact_sheet(answer, html)
     if link_to:
-        scenequery.link_to(answer, link_to)
+        tell(f"Images in {link_to}: {describe_links(scenequery.link_to(answer, link_to))}.")
     if as_json:
         print_json(answer.as_dict(results=not forecast_only))
     elif not forecast_only:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from click import argument, command, option
 
@@ -10,15 +10,8 @@ import scenequery
 from scenequery.cli import options
 from scenequery.cli.folder import Folder
 from scenequery.cli.options import COUNT, PATH
-from scenequery.cli.terminal import (
-    print_json,
-    print_paths,
-    print_table,
-    tell,
-)
-
-if TYPE_CHECKING:
-    pass
+from scenequery.cli.terminal import print_json, print_paths, print_table, tell
+from scenequery.pipeline.outputs import SESSION, output_file
 
 
 @command()
@@ -31,8 +24,7 @@ if TYPE_CHECKING:
 @option("--ask", type=COUNT, default=8, help="How many images to ask about.")
 @option(
     "--strategy",
-    default="default",
-    help="Or uncertain, probable, random, committee, far, batch, rocchio, reweight.",
+    help="default, uncertain, probable, random, committee, far, batch, rocchio, reweight.",
 )
 @option("--session", type=PATH, metavar="FILE", help="Resume from this file, and save to it.")
 @options.as_json
@@ -43,12 +35,14 @@ def similar(
     query: str | None,
     top: int,
     ask: int,
-    strategy: str,
+    strategy: str | None,
     session: Path | None,
     as_json: bool,
     **where: Any,
 ) -> None:
     """Rank images by likeness to examples, and suggest which to label."""
+    if session:
+        session = output_file(session, SESSION)
     (folder := Folder(**where)).update()
     loop = scenequery.similar(
         folder.collection,
@@ -56,8 +50,8 @@ def similar(
         relevant=relevant,
         irrelevant=irrelevant,
         where=query,
-        strategy=strategy.lower(),
-        resume=session if session and session.exists() else None,
+        strategy=strategy,
+        resume=session if session and session.is_file() else None,
     )
     results, pool = loop.results(top), loop.ask(ask)
     if session:

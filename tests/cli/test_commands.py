@@ -65,7 +65,7 @@ def test_nothing_matching_is_not_an_error(search):
         (["--min-precision", "1", "--min-recall", "1"], "sky 20-22%", "best that can be met"),
         (["--min-recall", "90"], "sky", "0 to 1"),
         (["--method", "serial"], "sky, grass", "one concept"),
-        (["--model", "missing"], "sky", "no model file"),
+        (["--model", "missing"], "sky", "--model is given 2 times"),
         (["--index", os.devnull], "sky", os.devnull),
     ],
 )
@@ -74,11 +74,15 @@ def test_a_mistake_exits_2_with_one_message(search, arguments, query, message):
     assert refused.stdout == "" and message in refused.stderr and refused.stderr.count("\n") == 1
 
 
+def test_a_missing_model_is_named(cli, photos):
+    assert "no model file" in cli("search", photos, "sky", "--model", "missing", status=2).stderr
+
+
 def test_links_overwrite_nothing(search, tmp_path):
     paths = search().stdout.splitlines()
     (mine := tmp_path / os.path.basename(paths[0])).write_text("mine")
     for _ in range(2):
-        search("--link-to", tmp_path)
+        assert f"{len(paths)} as symbolic links" in search("--link-to", tmp_path).stderr
     assert mine.read_text() == "mine"
     assert sorted(str(p.readlink()) for p in tmp_path.iterdir() if p != mine) == sorted(paths)
 
