@@ -127,6 +127,8 @@ class FeedbackLoop:
         queries = [current(example) for example in saved.queries]
         where = saved.scope.answer(collection) if saved.scope else None
         loop = cls(collection, queries, where=where, strategy=saved.strategy, seed=saved.seed)
+        if saved.scope and loop.scope:  # As saved: normalising weights again moves their last bits.
+            loop.scope = replace(loop.scope, options=saved.scope.options)
         loop.labels = {example.digest: current(example) for example in saved.labels}
         loop._asked = set(saved.asked)
         return loop

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import scenequery
@@ -21,7 +22,9 @@ UNPLANNED = pytest.mark.xfail(strict=True, reason="Answer.plan does not yet hold
         {"method": "plain"},
         pytest.param({"top": 30}, marks=UNPLANNED),
         pytest.param({"goal": "precision", "min_recall": 0.1}, marks=UNPLANNED),
-        pytest.param({"method": "stage2", "distribution": "two-class:0.01"}, marks=UNPLANNED),
+        pytest.param(
+            {"method": "stage2", "distribution": np.r_[9900, np.ones(100)]}, marks=UNPLANNED
+        ),
     ],
 )
 def test_a_resumed_loop_searches_as_it_did(collection, photos, tmp_path, options):
