@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import xxhash
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError, model_validator
 
 from scenequery.errors import SceneQueryError
 from scenequery.files import write_atomically
@@ -37,6 +37,12 @@ class WithModel(Strict):
 
     model: Location | None = None
     train: TrainConfig | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.model and self.train:
+            raise ValueError("give `model` or `train`, not both")
+        return self
 
     @property
     def source(self) -> ModelSource:
@@ -73,6 +79,7 @@ class Stages:
         with suppress(SceneQueryError):
             return self._reusing(f"training ({source.preset})", path, Model.load(path))
         self._made.add(path)
+        path.unlink(missing_ok=True)  # A damaged file would be refused as an output.
         return train(output=path, config=source, progress=self.progress)
 
     def indexed(self, folder: Path, source: ModelSource) -> Collection:

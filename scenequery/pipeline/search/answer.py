@@ -1,5 +1,6 @@
 """Search by coverage."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -121,6 +122,11 @@ def search(
     wanted = Goal(goal, min_precision, min_recall)
     if top is not None and (top < 0 or wanted != Goal() or method != "calibrated"):
         raise SceneQueryError("`top` is a count, and cannot be joined with a goal or a method.")
+    usual = isinstance(distribution, str) and distribution.lower() == "complete"
+    if not usual and method in ("calibrated", "mapping"):
+        raise SceneQueryError(f"`distribution` has no effect with the {method} method.")
+    if method == "mapping" and goal != "joint":
+        raise SceneQueryError("`goal` has no effect with the mapping method.")
     collection = opened_collection(folder, model, index, update, progress)
     terms = parse_query(query, collection.concepts)
     names = [name for term in terms for name in term.concepts]
@@ -128,6 +134,7 @@ def search(
     if method != "calibrated" and len(names) > 1:
         raise SceneQueryError("The paper's methods take one concept at a time; drop --method.")
 
+    weights = None
     if not len(collection):
         reason = f"No images are indexed under {collection.folder}."
         selection = Selection(np.zeros(0, int), Forecast(None, None, reason=reason))
@@ -140,6 +147,8 @@ def search(
         concept = collection.concept(names[0])
         complete = concept.model.distributions[concept.column]
         shares = as_distribution(distribution, concept.model.patches, complete)
+        if not isinstance(distribution, str) or os.path.isfile(distribution):
+            weights = shares.tolist()  # A saved loop must not depend on the file.
         selection = select_by_paper(
             method, concept.model, concept.column, concept.counts, terms[0].interval, wanted, shares
         )
@@ -147,6 +156,10 @@ def search(
         "query": ", ".join(map(str, terms)),
         "method": method,
         "goal": goal,
+        "min_precision": min_precision,
+        "min_recall": min_recall,
+        "top": None if top is None else int(top),
+        "distribution": weights or str(distribution).lower(),
         "images": len(collection),
         "selected": len(selection.rows),
         "taught": taught,

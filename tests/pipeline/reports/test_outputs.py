@@ -27,13 +27,13 @@ def writers(answer):
     return {
         "sheet": lambda path: scenequery.contact_sheet(answer, path),
         "table": lambda path: scenequery.export(answer.collection, path, ranges=True),
+        "model": answer.collection.model.save,
         "loop": scenequery.similar(answer.collection, "000.jpg").save,
     }
 
 
-def test_each_output_replaces_its_own_kind_and_no_other(writers, tmp_path, model_file):
+def test_each_output_replaces_its_own_kind_and_no_other(writers, tmp_path):
     others = [
-        shutil.copy(model_file, tmp_path),
         tmp_path / "photos/000.jpg",
         Report("A").write(tmp_path),
     ]

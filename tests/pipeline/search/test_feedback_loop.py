@@ -12,7 +12,6 @@ from scenequery import Collection, FeedbackLoop, SceneQueryError
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 QUERY = "sky 20-30%"
-UNPLANNED = pytest.mark.xfail(strict=True, reason="Answer.plan does not yet hold this option")
 
 
 @pytest.mark.parametrize(
@@ -20,11 +19,9 @@ UNPLANNED = pytest.mark.xfail(strict=True, reason="Answer.plan does not yet hold
     [
         {"goal": "recall"},
         {"method": "plain"},
-        pytest.param({"top": 30}, marks=UNPLANNED),
-        pytest.param({"goal": "precision", "min_recall": 0.1}, marks=UNPLANNED),
-        pytest.param(
-            {"method": "stage2", "distribution": np.r_[9900, np.ones(100)]}, marks=UNPLANNED
-        ),
+        {"top": 30},
+        {"goal": "precision", "min_recall": 0.1},
+        {"method": "stage2", "distribution": np.r_[9900, np.ones(100)]},
     ],
 )
 def test_a_resumed_loop_searches_as_it_did(collection, photos, tmp_path, options):
