@@ -27,18 +27,11 @@ _TERMS = len(NEIGHBOURS) + 1
 _PAIRS = list(combinations_with_replacement(range(_TERMS), 2))
 
 
-def fit_autoregression(grey: np.ndarray, sites: int, window: int) -> np.ndarray:
-    """Fit the model round each of sites x sites points of a square image.
-
-    Returns shape (5, sites, sites): the four weights, then the log of the noise's deviation.
-    """
-    return _solve(_local_covariances(grey, sites, window))
-
-
 def mrsar_features(images: Sequence[np.ndarray]) -> np.ndarray:
     """The fits at three resolutions, each half the last. Shape (images, 5, 3, SITES, SITES).
 
-    All the images are solved together: many small operations would queue for the GIL.
+    A fit is the four weights, then the log of the noise's deviation. All the images are solved
+    together: many small operations would queue for the GIL.
     """
     covariances = np.empty((len(_PAIRS), len(images), len(WINDOWS), SITES, SITES), np.float32)
     for number, pixels in enumerate(images):

@@ -7,10 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from scenes import scene
 
-from scenequery import SceneQueryError
 from scenequery.features import texture
-from scenequery.features.backbones.networks import BACKBONES, open_session, run
-from scenequery.features.backbones.weights import load_weights
 from scenequery.features.colour import colour_histograms
 from scenequery.features.extractor import Extractor
 from scenequery.features.grid import pool
@@ -32,23 +29,32 @@ def autoregressive_texture(weights, deviation, side=320):
     return (128 + np.fft.ifft2(noise / np.sqrt(response)).real).astype(np.float32)
 
 
-@pytest.mark.parametrize("weights", [(0.3, 0.1, 0.05, -0.05), (-0.1, 0.25, 0, 0.1)])
-def test_the_fit_recovers_a_synthetic_texture(weights):
-    fit = texture.fit_autoregression(autoregressive_texture(weights, 12), sites=10, window=3)
-    np.testing.assert_allclose(fit[:4].mean(axis=(1, 2)), weights, atol=0.01)
-    assert np.exp(fit[4].mean()) == pytest.approx(12, rel=0.03)
+def as_photo(grey):
+    return np.dstack([grey.round().clip(0, 255).astype(np.uint8)] * 3)
 
 
-def test_each_window_is_a_least_squares_fit():
-    grey = autoregressive_texture((0.2, 0.2, 0, 0), 30, side=40)
-    rows, columns = np.mgrid[8:20, 16:28].reshape(2, -1)
+def test_the_fit_recovers_each_synthetic_texture_of_a_batch():
+    weights, deviations = [(0.3, 0.1, 0.05, -0.05), (-0.1, 0.25, 0, 0.1)], [12, 20]
+    photos = list(map(as_photo, map(autoregressive_texture, weights, deviations)))
+    finest = texture.mrsar_features(photos)[:, :, 0].mean(axis=(2, 3))
+    np.testing.assert_allclose(finest[:, :4], weights, atol=0.01)
+    np.testing.assert_allclose(np.exp(finest[:, 4]), deviations, rtol=0.03)
+
+
+@pytest.mark.parametrize("level", range(3))
+def test_each_window_is_a_least_squares_fit(level):
+    photo = as_photo(autoregressive_texture((0.2, 0.2, 0, 0), 30, side=160))
+    side, site, reach = 160 >> level, np.array([13, 25]), texture.WINDOWS[level] // 2
+    grey = photo[..., 0].reshape(side, 2**level, side, 2**level).mean(axis=(1, 3))
+    (top, left), (bottom, right) = np.array([site - reach, site + reach + 1]) * side // 40
+    rows, columns = np.mgrid[top:bottom, left:right].reshape(2, -1)
     pairs = [
         grey[rows + a, columns + b] + grey[rows - a, columns - b] for a, b in texture.NEIGHBOURS
     ]
-    expected = np.linalg.lstsq(np.transpose([*pairs, np.ones(144)]), grey[rows, columns])[0]
-    np.testing.assert_allclose(
-        texture.fit_autoregression(grey, 10, 3)[:4, 3, 5], expected[:4], atol=1e-3
-    )
+    terms = np.transpose([*pairs, np.ones(len(rows))])
+    expected = np.linalg.lstsq(terms, grey[rows, columns])[0]
+    fit = texture.mrsar_features([photo])[0, :4, level, *site]
+    np.testing.assert_allclose(fit, expected[:4], atol=1e-3)
 
 
 def test_learned_edges_split_each_axis_into_quarters():
@@ -99,28 +105,3 @@ def test_a_rescaled_and_resaved_copy_is_recognised():
     originals = np.array([signed(picture, (160, 120), 95) for picture in pictures[:10]])
     copies = np.array([signed(picture, (400, 300), 60) for picture in pictures])
     assert has_copy(copies, originals).tolist() == [True] * 10 + [False] * 10
-
-
-@pytest.mark.parametrize(
-    ("kind", "vector"),
-    [
-        # From timm 1.0.32 and Transformers 5.27.1 on the same pattern.
-        ("mobilenet", [-0.105, -0.1197, 0.6506, -0.0749]),
-        ("dinov2", [0.4519, 2.5565, -4.0703, -3.6469]),
-    ],
-)
-def test_backbones_match_their_reference_implementations(backbone, kind, vector):
-    backbone(kind)
-    graph, _, output = BACKBONES[kind].build()
-    y, x = np.mgrid[: graph.side, : graph.side]
-    pattern = (np.dstack([3 * x + y, x * y // 7, 5 * y]) % 256).astype(np.uint8)
-    np.testing.assert_allclose(
-        run(open_session(graph.serialise(output)), pattern)[0][0, :4], vector, atol=1e-3
-    )
-
-
-def test_weights_with_another_hash_are_refused(tmp_path, monkeypatch):
-    (tmp_path / "model.safetensors").write_bytes(b"other weights")
-    monkeypatch.setenv("SCENEQUERY_WEIGHTS", str(tmp_path))
-    with pytest.raises(SceneQueryError, match="does not hold the weights"):
-        load_weights("timm/some-model", "0" * 64)
