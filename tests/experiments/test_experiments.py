@@ -3,10 +3,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from scenes import FLOWERS, mask_of
 
 import scenequery
 from scenequery.experiments.runner import KINDS
 from scenequery.pipeline.config import TrainConfig, read_config, read_toml
+from scenequery.pipeline.search import feedback_loop
+from scenequery.retrieval.feedback.rounds import Evidence
+from scenequery.retrieval.feedback.strategies import STRATEGIES, make_strategy
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))
 
@@ -43,20 +47,47 @@ def test_stages_are_reused_until_their_data_changes(tmp_path, training_set, held
     assert run(tmp_path, text).reused == ["training (classic)"]
 
 
-def test_feedback_on_class_folders(tmp_path, held_out, model_file):
-    for number, image in enumerate(sorted((held_out / "images").iterdir())):
-        (folder := tmp_path / "classes" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+@pytest.fixture
+def gains(tmp_path, held_out, model_file):
+    """Runs feedback on scenes with and without flowers, and gives each strategy's gain in mAP.
+
+    Only unlabelled images count: labelled ones are pinned, which raises mAP with no learning.
+    """
+    for image in (held_out / "images").iterdir():
+        name = "flowers" if (mask_of(held_out, image) == FLOWERS).any() else "none"
+        (folder := tmp_path / "classes" / name).mkdir(parents=True, exist_ok=True)
         shutil.copy(image, folder)
-    text = f"kind = 'feedback'\nfolder = 'classes'\nmodel = '{model_file}'\nqueries = 4\nrounds = 2"
-    finished = run(tmp_path, text)
-    assert all(float(row["round 2"]) > float(row["round 0"]) for row in table(finished, "map"))
-    assert "NDCG" in table(finished, "by-class-uncertain")[0]
+
+    def measure():
+        text = f"kind = 'feedback'\nfolder = 'classes'\nmodel = '{model_file}'\n"
+        finished = run(tmp_path, text + "queries = 8\nrounds = 2")
+        assert "NDCG" in table(finished, "by-class-uncertain")[0]
+        rows = table(finished, "map-unlabelled-images")
+        return {row["strategy"]: float(row["round 2"]) - float(row["round 0"]) for row in rows}
+
+    return measure
+
+
+def test_feedback_on_class_folders_ranks_unlabelled_images_better(gains):
+    gained = gains()
+    assert list(gained) == list(STRATEGIES) and min(gained.values()) > 0.1
+
+
+def test_a_learner_that_ignores_its_answers_gains_nothing(gains, monkeypatch):
+    def make_deaf_strategy(*arguments):
+        strategy = make_strategy(*arguments)
+        return lambda seen: strategy(
+            Evidence(seen.examples[:1], seen.relevant[:1], seen.unlabelled)
+        )
+
+    monkeypatch.setattr(feedback_loop, "make_strategy", make_deaf_strategy)
+    assert max(gains().values()) < 0.01
 
 
 def test_the_chain_and_teaching(tmp_path, training_set, held_out, model_file):
     shared = f"model = '{model_file}'\ntest = '{held_out}'\n"
     mean = table(run(tmp_path, f"kind = 'chain'\n{shared}"), "every-query")[0]
-    assert float(mean["AP, round 3"]) >= float(mean["AP, round 0"])
+    assert float(mean["AP, round 3"]) > float(mean["AP, round 0"])
     text = f"kind = 'teaching'\npaint = '{training_set}'\n{shared}"
     text += "concepts = 'brick wall'\npainted = 5\nstarts = 1"
     assert float(table(run(tmp_path, text), "patch-f1-after-5-images")[0]["offered"]) > 0.7

@@ -14,43 +14,44 @@ from scenequery.retrieval.feedback.rounds import Evidence, as_points
 from scenequery.retrieval.feedback.strategies import STRATEGIES, make_strategy
 
 
-def clusters(count, classes=20):
-    random = np.random.default_rng(0)
+def clusters(count, classes=20, seed=0):
+    random = np.random.default_rng(seed)
     labels = np.arange(count) % classes
     return pack_embeddings(
         random.normal(size=(classes, 32))[labels] + random.normal(0, 1.3, (count, 32))
     ), labels
 
 
-def learning_curve(name, count):
-    return np.mean([session(name, count, query) for query in range(6)], axis=0)
+def learning_curve(name, count, collections):
+    return np.mean([session(name, count, seed) for seed in range(collections)], axis=0)
 
 
-def session(name, count, query):
-    embeddings, labels = clusters(count)
-    relevant = labels == labels[query]
-    strategy, rows, curve = make_strategy(name, embeddings), [query], []
+def session(name, count, seed):
+    """Average precision in each round, on a half of the images that is never asked about."""
+    embeddings, labels = clusters(count, seed=seed)
+    relevant, judged = labels == labels[0], np.arange(count) >= count // 2
+    strategy, rows, curve = make_strategy(name, embeddings), [0], []
     for _ in range(6):
         unlabelled = ~np.isin(np.arange(count), rows)
         current = strategy(Evidence(embeddings[rows], relevant[rows], unlabelled))
         assert np.abs(current.ranks).max() <= 1
-        curve.append(average_precision_score(relevant, current.ranks))
-        asked = current.ask(8, unlabelled)
-        assert len(set(asked)) == 8 and unlabelled[asked].all()
+        curve.append(average_precision_score(relevant[judged], current.ranks[judged]))
+        asked = current.ask(8, allowed := unlabelled & ~judged)
+        assert len(set(asked)) == 8 and allowed[asked].all()
         rows += asked.tolist()
     return curve
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_every_strategy_learns(name):
-    curve = learning_curve(name, 600)
-    assert curve[-1] > curve[0]
+    curve = learning_curve(name, 600, collections=6)
+    assert curve[-1] > curve[0] + 0.1
 
 
 @pytest.mark.parametrize("count", [600, 6000])
 def test_the_default_leads_within_and_beyond_its_shortlist(count):
-    default, plain = (learning_curve(name, count) for name in ("default", "uncertain"))
-    assert (default[:2] > plain[:2] + 0.05).all() and default[-1] > plain[-1] - 0.03
+    default, plain = (learning_curve(name, count, 30) for name in ("default", "uncertain"))
+    assert (default > plain).all() and (default[:2] > plain[:2] + 0.05).all()
 
 
 def test_the_fast_decision_function_is_scikit_learns():
