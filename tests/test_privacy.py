@@ -121,7 +121,9 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 scenequery.search({str(photos)!r}, "sky")
 """
-    python(SWITCHED_OFF + code, SCENEQUERY_WEIGHTS=weights)
+    python(
+        SWITCHED_OFF + code, SCENEQUERY_WEIGHTS=weights, SCENEQUERY_HOME=str(user / "scenequery")
+    )
     written = [path.relative_to(user) for path in user.rglob("*") if path.is_file()]
     assert written and [path for path in written if "scenequery" not in path.parts] == []
 
