@@ -11,3 +11,7 @@ class UnreachableMinimumError(SceneQueryError):
 
 class UnreadableImageError(SceneQueryError):
     """A file is not an image that can be decoded within the limits."""
+
+
+class UnavailableImageError(UnreadableImageError):
+    """An image could not be read for a reason other than its content, so it may be read later."""

@@ -1,101 +1,130 @@
-"""Image files of any common format, mode and orientation, read as upright 8-bit RGB."""
+"""Image files of any common format, mode and orientation, read as upright 8-bit sRGB."""
 
 import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import pillow_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image
 
 from scenequery.errors import UnreadableImageError
+from scenequery.pipeline.photos.borders import black_border
+from scenequery.pipeline.photos.colour import conversion_of
+from scenequery.pipeline.photos.filling import filled
+from scenequery.pipeline.photos.formats.dispatch import frame_size, read_frame
+from scenequery.pipeline.photos.frames import Frame
 from scenequery.pipeline.photos.listing import MAX_MEGAPIXELS
+from scenequery.pipeline.photos.opening import ImageSource, open_header, opened, reading, upright
 
-ImageSource = str | os.PathLike[str] | IO[bytes]
+__all__ = [
+    "ImageSource",
+    "Picture",
+    "opened",
+    "read_picture",
+    "read_square",
+    "thumbnail",
+    "upright",
+    "upright_size",
+    "was_misread",
+]
 
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-
-pillow_heif.register_heif_opener()
-# Pillow's own limit is below ours and cannot be set per call; `opened` checks in its place.
-Image.MAX_IMAGE_PIXELS = None
-
-
-@contextmanager
-def opened(source: ImageSource, max_megapixels: float = MAX_MEGAPIXELS) -> Iterator[Image.Image]:
-    """Open an image from its header. Any failure to decode it becomes UnreadableImageError."""
-    try:
-        with Image.open(source, formats=FORMATS) as image:
-            if image.width * image.height > max_megapixels * 1e6:
-                raise UnreadableImageError(
-                    f"{image.width}x{image.height} is over the limit of {max_megapixels:g} "
-                    "megapixels; --max-megapixels raises it"
-                )
-            yield image
-    except UnidentifiedImageError:
-        raise UnreadableImageError("empty, or not an image in a supported format") from None
-    except Exception as error:  # Decoders report damage with a dozen different types.
-        raise UnreadableImageError(getattr(error, "strerror", None) or str(error)) from error
+MIN_BLANK = 0.005
+"""A smaller share of the frame, such as a screenshot's rounded corners, is not worth telling."""
+_CHECKED_SIDE = 160
 
 
-def upright(image: Image.Image) -> Image.Image:
-    """Decode an image and turn it as its EXIF orientation says."""
-    image.load()
-    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image if turn is None else image.transpose(turn)
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A whole image stretched to a square, so that shares of area are kept.
+
+    `pixels` is (side, side, 3), uint8. `blank` is None for an ordinary photo, else (side, side),
+    float32: the share of each pixel that is transparent, nodata or a black border. Blank pixels
+    hold a stand-in for the network's sake, not what the file shows.
+    """
+
+    pixels: np.ndarray
+    blank: np.ndarray | None = None
 
 
-def upright_size(source: ImageSource) -> tuple[int, int]:
-    """The width and height of an image as it is shown."""
-    with opened(source) as image:
-        # Pillow turns a TIFF itself, and reports the turned size.
-        sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return image.size[::-1] if sideways and image.format != "TIFF" else image.size
+def read_picture(source: ImageSource, side: int, max_megapixels: float = MAX_MEGAPIXELS) -> Picture:
+    with reading(source) as file:
+        return _picture(read_frame(file, side, max_megapixels), side)
 
 
 def read_square(
     source: ImageSource, side: int, max_megapixels: float = MAX_MEGAPIXELS
 ) -> np.ndarray:
-    """The whole image stretched to shape (side, side, 3), so that area shares are kept."""
-    with opened(source, max_megapixels) as image:
-        rgb = _read_rgb(image, side * 3 // 2)
-        if min(rgb.size) < side:
-            return np.asarray(rgb.resize((side, side), Image.Resampling.BICUBIC))
-        if (excess := min(rgb.size) // (4 * side)) > 1:
-            rgb = rgb.reduce(excess)
-        return cv2.resize(np.asarray(rgb), (side, side), interpolation=cv2.INTER_AREA)
+    """The pixels of `read_picture`."""
+    return read_picture(source, side, max_megapixels).pixels
 
 
 def thumbnail(source: ImageSource, longest: int, max_megapixels: float = MAX_MEGAPIXELS) -> bytes:
     """A JPEG of the image that is at most `longest` pixels each way, without its metadata."""
-    with opened(source, max_megapixels) as image:
-        rgb = _read_rgb(image, longest * min(image.size) // max(image.size) + 1)
-        rgb.thumbnail((longest, longest))
-        rgb.info.clear()
-        rgb.save(jpeg := io.BytesIO(), "JPEG", quality=82)
+    with reading(source) as file:
+        size = frame_size(file, max_megapixels)
+        # Readers keep half as much again as they are asked for, which a thumbnail can do without.
+        frame = read_frame(file, longest * min(size) // max(size) * 2 // 3 + 2, max_megapixels)
+        frame.image.thumbnail((longest, longest))
+        image, alpha = _colours_and_alpha(frame.image, frame)
+        if alpha is not None:
+            image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+        image.info.clear()
+        image.save(jpeg := io.BytesIO(), "JPEG", quality=82)
         return jpeg.getvalue()
 
 
-def _read_rgb(image: Image.Image, at_least: int) -> Image.Image:
-    if image.format in ("JPEG", "MPO"):
-        image.draft(None, (at_least, at_least))
-    image = upright(image)
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip these to white. Floats run to 1, unless they clearly hold bytes.
-        values = np.nan_to_num(np.asarray(image, np.float32))
-        white = 65535 if image.mode != "F" else 1 if values.max() <= 2 else 255
-        image = Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+def upright_size(source: ImageSource) -> tuple[int, int]:
+    """The width and height of an image as it is shown."""
+    with reading(source) as file:
+        return frame_size(file, MAX_MEGAPIXELS)
+
+
+def was_misread(path: str | os.PathLike[str]) -> bool:
+    """Whether version 0.1, which took Pillow's pixels as they came, saw this file otherwise.
+
+    True as well for a file that cannot be read now, so that reading it again reports why.
+    """
+    try:
+        with reading(path) as file:
+            # Its size was within the limit that it was indexed under.
+            if conversion_of(open_header(file, np.inf), file):
+                return True
+            frame = read_frame(file, _CHECKED_SIDE, np.inf)
+            return frame.reinterpreted or _picture(frame, _CHECKED_SIDE).blank is not None
+    except UnreadableImageError:
+        return True
+
+
+def _picture(frame: Frame, side: int) -> Picture:
+    pixels, blank = _square(frame.image, side), None
+    if frame.to_srgb or frame.image.mode != "RGB":
+        small = Image.frombytes(frame.image.mode, (side, side), pixels.tobytes())
+        colours, alpha = _colours_and_alpha(small, frame)
+        pixels = np.asarray(colours)
+        if alpha is not None:
+            blank = 1 - np.asarray(alpha, np.float32) / 255
+            pixels = filled(pixels, blank > 0.75)
+    if blank is not None and blank.mean() >= MIN_BLANK:
+        return Picture(pixels, blank)
+    blank = black_border(pixels)
+    if blank is None or blank.mean() < MIN_BLANK:
+        return Picture(pixels)
+    # The pixels along a border are darkened by it.
+    holes = cv2.dilate(np.uint8(blank > 0.5), np.ones((3, 3), np.uint8)) > 0
+    return Picture(filled(pixels, holes), blank)
+
+
+def _square(image: Image.Image, side: int) -> np.ndarray:
+    if min(image.size) < side:
+        return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
+    return cv2.resize(np.asarray(image), (side, side), interpolation=cv2.INTER_AREA)
+
+
+def _colours_and_alpha(small: Image.Image, frame: Frame) -> tuple[Image.Image, Image.Image | None]:
+    """A shrunk copy of the frame's image, as sRGB and, if it has one, its opacity."""
+    alpha = None
+    if small.mode == "RGBa":
+        straight = small.convert("RGBA")
+        small, alpha = straight.convert("RGB"), straight.getchannel("A")
+    return frame.to_srgb(small) if frame.to_srgb else small, alpha

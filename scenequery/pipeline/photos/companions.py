@@ -1,0 +1,59 @@
+"""What NAS boxes, recycle bins, photo managers and cameras keep beside the photos."""
+
+import os
+import re
+from collections.abc import Iterable
+
+RAW_SUFFIXES = (
+    *(".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".sr2", ".srf", ".raf", ".orf"),
+    *(".rw2", ".rwl", ".pef", ".srw", ".3fr", ".fff", ".iiq", ".erf", ".mef", ".mos", ".mrw"),
+    *(".dcr", ".kdc", ".x3f"),
+)
+CAMERA_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".heic", ".heif", ".hif")
+
+# A name that someone might give a folder of their own, such as "Trash" or "thumbs", needs more
+# evidence: the folder that it is in, or an entry beside it.
+_BY_NAME = re.compile(
+    r"""
+      @eaDir | \#recycle | \#snapshot | @sharebin | @sharesnap | @Synology\w+   # Synology
+    | @Recycle | @Recently-Snapshot | @__thumb | @Transcode                     # QNAP
+    | ~snapshot | lost\+found | files_trashbin | files_versions                 # NetApp, Nextcloud
+    | \$RECYCLE\.BIN | (?-i:RECYCLER) | System\ Volume\ Information             # Windows
+    | __MACOSX | Network\ Trash\ Folder | iPod\ Photo\ Cache                    # macOS
+    | .*\.lrdata | .*\.lrcat-data                                               # Lightroom
+    | (?-i:THMBNL)                                                              # Sony's cards
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_BY_PARENT = re.compile(
+    r"""
+      ( .*\.(photoslibrary | (migrated)?(photo|ap)library | cocatalog) | iPhoto\ Library )
+      / (?!(originals|masters)$) .*                  # Photos, iPhoto, Aperture, Capture One
+    | CaptureOne / (Cache | Settings\d*)
+    | appdata_\w+ / preview                          # Nextcloud
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_BY_NEIGHBOUR = {
+    "Trash": ".cosessiondb",  # A Capture One session
+    "thumbs": "encoded-video",  # Immich
+}
+
+
+def is_housekeeping(parent: str, folder: str, neighbours: Iterable[os.DirEntry[str]]) -> bool:
+    """Whether a folder holds only previews, deleted files or snapshots, going by names alone."""
+    if _BY_NAME.fullmatch(folder) or _BY_PARENT.fullmatch(f"{parent}/{folder}"):
+        return True
+    sign = _BY_NEIGHBOUR.get(folder)
+    return sign is not None and any(entry.name.endswith(sign) for entry in neighbours)
+
+
+def paired_raws(raws: Iterable[str], others: Iterable[str]) -> set[str]:
+    """The RAW files whose shot is also among `others`, as a camera's JPEG or HEIF."""
+    shots = {_shot(name) for name in others if name.lower().endswith(CAMERA_SUFFIXES)}
+    return {name for name in raws if _shot(name) in shots}
+
+
+def _shot(name: str) -> str:
+    # Pixel phones name a pair X.RAW-01.COVER.jpg and X.RAW-02.ORIGINAL.dng.
+    return name.lower().rpartition(".")[0].partition(".raw-0")[0]
