@@ -13,7 +13,7 @@ NOISE = 8
 """How far above its own level a border's pixels may be."""
 CONTRAST = 20
 """How far above a border's level the scene beside it must be, to show an edge."""
-STRAY = 0.03
+STRAY = 0.06
 """The share of a border that a caption or a time stamp may light."""
 MIN_BAR = 0.012
 """Lines thinner than this share of the frame are not bars."""
@@ -50,10 +50,13 @@ def _bars(light: np.ndarray) -> np.ndarray | None:
         if edges[one] >= 0.75 or (is_paired and max(edges[one], edges[opposite]) >= 0.6):
             depths[one] = dark[one] + _dark_fraction(facing[one], dark[one])
     depths[depths < MIN_BAR * side] = 0
-    # A night sky over a level horizon looks like a bar at the top, but is never quite black.
-    if not depths[1:].any() and top and (edges[0] < 0.9 or light[:top].mean() > 1):
-        return None
-    if not depths.any():
+    found = np.flatnonzero(depths)
+    if len(found) == 1:
+        # A lone bar may be a wall in shadow or a night sky, unless it is pure black.
+        (one,) = found
+        if np.percentile(inward[one][: dark[one]], 60) > 0 or (one == 0 and edges[one] < 0.9):
+            return None
+    if not len(found):
         return None
     from_edge = (depths[:, None] - np.arange(side)).clip(0, 1)
     rows, columns = 1 - from_edge[::2] - from_edge[1::2, ::-1]
@@ -82,8 +85,7 @@ def _edge_share(lines: np.ndarray, depth: int) -> float:
     if not depth:
         return 0
     step = lines[depth + 1].astype(int) - lines[max(0, depth - 2)]
-    is_flat = lines[:depth].mean(axis=1).max() <= _level(lines) + NOISE or depth > 8
-    return float(np.mean(step > CONTRAST)) if is_flat else 0
+    return float(np.mean(step > CONTRAST))
 
 
 def _dark_fraction(lines: np.ndarray, depth: int) -> float:

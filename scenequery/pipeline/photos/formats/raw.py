@@ -24,6 +24,8 @@ _SIGNATURE = re.compile(
 )
 _SENSOR_PHOTOMETRICS = (32803, 34892)
 _ORIENTATION_OF_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
+_SRGB_CURVE = (2.4, 12.92)
+_BLOWN_OUT = 1e-4  # The share of pixels that developing may clip; LibRaw's 1% overexposes.
 MIN_PREVIEW = 240
 """The shorter side of a preview that is always good enough. Smaller ones are mere icons."""
 
@@ -53,7 +55,12 @@ def read_raw(file: IO[bytes], side: int, max_megapixels: float) -> Frame:
         frame = _preview(raw, side, max_megapixels)
         if frame is None or min(frame.image.size) < min(side, MIN_PREVIEW):
             is_large = min(raw.sizes.width, raw.sizes.height) >= 4 * side
-            developed = raw.postprocess(half_size=is_large, use_camera_wb=True, gamma=(2.4, 12.92))
+            developed = raw.postprocess(
+                half_size=is_large,
+                use_camera_wb=True,
+                gamma=_SRGB_CURVE,
+                auto_bright_thr=_BLOWN_OUT,
+            )
             frame = Frame(reduced(Image.fromarray(developed), "RGB", 1, side))
     return Frame(frame.image, frame.to_srgb, reinterpreted=True)
 
