@@ -90,6 +90,16 @@ class DatasetConfig(Strict):
     background: Names = []
     unknown: Names = []
 
+    @model_validator(mode="after")
+    def _said_once(self) -> Self:
+        if self.labels and self.masks:
+            raise ValueError("`labels` and `masks` mean the same; give one")
+        classes = [*self.rename, *set(self.background), *set(self.unknown)]
+        if len(set(classes)) < len(classes):
+            twice = max(classes, key=classes.count)
+            raise ValueError(f"{twice!r} is in more than one of `rename`, `background`, `unknown`")
+        return self
+
 
 def _dataset_table(value: object) -> object:
     return {"path": value} if isinstance(value, str | Path) else value

@@ -121,7 +121,36 @@ def test_a_distribution_file_in_any_form(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "options", [{"p": 1.2}, {"distribution": "two-class:x"}, {"min_recall": 90}]
+    "options",
+    [
+        {"system": "18-34", "method": "plain"},
+        {"system": "18-34", "goal": "recall"},
+        {"system": "18-34", "min_precision": 0.5},
+        {"system": "18-34", "min_recall": 0},
+        {"method": "mapping", "min_recall": 0.5},
+        {"method": "mapping", "distribution": "two-class:0.4"},
+        {"method": "plain", "goal": "precision"},
+    ],
+)
+def test_an_argument_that_could_have_no_effect_is_refused(options):
+    with pytest.raises(SceneQueryError, match="so it takes no"):
+        predict("10-30", 0.9, 0.9, **options)
+
+
+def test_a_given_system_interval_is_judged_under_the_distribution():
+    best = predict("10-30", 0.9, 0.9, distribution="two-class:0.4")
+    system = "{}-{}".format(*best.system)
+    assert predict("10-30", 0.9, 0.9, distribution="two-class:0.4", system=system) == best
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"distribution": "uniform:0.4"},
+        {"p": 1.2},
+        {"distribution": "two-class:x"},
+        {"min_recall": 90},
+    ],
 )
 def test_bad_arguments_are_explained(options):
     with pytest.raises(SceneQueryError):

@@ -1,28 +1,27 @@
 """Labelled images as shares of each patch, whatever format they came in."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from scenequery.errors import SceneQueryError, UnreadableImageError
-from scenequery.features.grid import pool
+from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
 from scenequery.pipeline.config import DatasetConfig, TrainConfig, read_config
 from scenequery.pipeline.datasets.layout import open_source
-from scenequery.pipeline.datasets.source import BACKGROUNDS, IGNORE, Sample, Source
-from scenequery.pipeline.photos.decoding import upright_size
+from scenequery.pipeline.datasets.shares import ImageShares, Meanings, measure_source
+from scenequery.pipeline.datasets.source import BACKGROUNDS, IGNORE, Source
 from scenequery.pipeline.photos.listing import Skipped
-from scenequery.pipeline.workers import Progress, map_in_threads, silent
+from scenequery.pipeline.workers import Progress, silent
 
 MOST_UNKNOWN = 0.2
 """An image with more of its pixels unknown still trains a concept, but does not measure it."""
 
-LONGEST_POOLED_SIDE = 2048
+MOST_UNSHOWN = 256
+"""If more classes than this are in no image, they get no columns and no rows in a Reading."""
 
-Meanings = dict[str, list[str]]
-"""The concepts that each class counts towards: none for background, IGNORE for unknown."""
 DatasetLike = StrPath | DatasetConfig
 
 
@@ -54,6 +53,22 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Unshown:
+    """Concepts that no image shows. Each image is known to lack those in its scope."""
+
+    concepts: list[str]
+    scopes: list[frozenset[str]]
+    known: np.ndarray
+    """Shares of each patch, of shape (images, patches)."""
+
+    def subset(self, rows: np.ndarray) -> "Unshown":
+        return Unshown(self.concepts, [self.scopes[row] for row in rows], self.known[rows])
+
+    def known_of(self, concept: str) -> np.ndarray:
+        return self.known * np.array([concept in scope for scope in self.scopes])[:, None]
+
+
+@dataclass(frozen=True)
 class Dataset:
     """`present` and `known` are shares of each patch, of shape (images, patches, concepts)."""
 
@@ -62,6 +77,12 @@ class Dataset:
     present: np.ndarray
     known: np.ndarray
     readings: list[Reading]
+    unshown: Unshown | None = None
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """Every labelled concept, with those that have a column only after `with_concepts`."""
+        return self.concepts + (self.unshown.concepts if self.unshown else [])
 
     @property
     def truth(self) -> np.ndarray:
@@ -76,8 +97,14 @@ class Dataset:
         return dict(zip(self.concepts, means.round(3).tolist(), strict=True))
 
     def subset(self, rows: np.ndarray) -> "Dataset":
-        images = [self.images[row] for row in np.arange(len(self.images))[rows]]
-        return replace(self, images=images, present=self.present[rows], known=self.known[rows])
+        rows = np.arange(len(self.images))[rows]
+        return replace(
+            self,
+            images=[self.images[row] for row in rows],
+            present=self.present[rows],
+            known=self.known[rows],
+            unshown=self.unshown and self.unshown.subset(rows),
+        )
 
     def with_concepts(self, concepts: Sequence[str]) -> "Dataset":
         """The same images under another vocabulary; a concept that they lack is unknown."""
@@ -86,7 +113,9 @@ class Dataset:
             if concept in self.concepts:
                 present[..., column] = self.present[..., self.concepts.index(concept)]
                 known[..., column] = self.known[..., self.concepts.index(concept)]
-        return replace(self, concepts=list(concepts), present=present, known=known)
+            elif self.unshown:
+                known[..., column] = self.unshown.known_of(concept)
+        return replace(self, concepts=list(concepts), present=present, known=known, unshown=None)
 
 
 def read_datasets(
@@ -102,18 +131,19 @@ def read_datasets(
     configs = dataset_configs(datasets)
     if not configs:
         raise SceneQueryError("No dataset was given.")
-    parts = [_read(config, grid, meanings or {}, progress) for config in configs]
-    if len(parts) == 1:
-        return parts[0]
-    concepts = list(dict.fromkeys(concept for part in parts for concept in part.concepts))
-    parts = [part.with_concepts(concepts) for part in parts]
-    return Dataset(
-        [image for part in parts for image in part.images],
-        concepts,
-        np.concatenate([part.present for part in parts]),
-        np.concatenate([part.known for part in parts]),
-        [reading for part in parts for reading in part.readings],
-    )
+    vocabulary: list[str] = []
+    images: list[ImageShares] = []
+    readings = []
+    for config in configs:
+        source = open_source(config, grid)
+        rules = _meanings(source, config, meanings or {})
+        if not (concepts := [c for meaning in rules.values() for c in meaning if c != IGNORE]):
+            raise SceneQueryError(f"{config.path} has no class but background and unknown.")
+        measured, skipped = measure_source(source, rules, grid, progress)
+        vocabulary += concepts
+        images += measured
+        readings.append(_reading(config, source, rules, measured, skipped))
+    return _joined(images, list(dict.fromkeys(vocabulary)), readings)
 
 
 def dataset_configs(datasets: DatasetLike | Sequence[DatasetLike]) -> list[DatasetConfig]:
@@ -132,65 +162,6 @@ def configured_meanings(config: DatasetConfig) -> Meanings:
     return config.rename | background | {name: [IGNORE] for name in config.unknown}
 
 
-def _read(config: DatasetConfig, grid: int, defaults: Meanings, progress: Progress) -> Dataset:
-    source = open_source(config, grid)
-    meanings = _meanings(source, config, defaults)
-    classes = list(meanings)
-    concepts = list(dict.fromkeys(c for name in classes for c in meanings[name] if c != IGNORE))
-    if not concepts:
-        raise SceneQueryError(f"{config.path} has no class but background and unknown.")
-
-    count = len(source.samples)
-    present, known = np.zeros((2, count, grid * grid, len(concepts)), np.float32)
-    shares, unknown = np.zeros((count, len(classes))), np.zeros(count)
-
-    def measure(row: int) -> Skipped | None:
-        sample = source.samples[row]
-        try:
-            masks = _class_masks(sample)
-        except UnreadableImageError as error:
-            return Skipped(str(sample.image), str(error))
-        merged: dict[str, np.ndarray] = {}
-        for name, mask in masks.items():
-            shares[row, classes.index(name)] = np.count_nonzero(mask) / mask.size
-            for concept in meanings[name]:
-                merged[concept] = merged[concept] | mask if concept in merged else mask
-        ignored = merged.pop(IGNORE, None)
-        known[row] = 1
-        if ignored is not None:
-            unknown[row] = np.count_nonzero(ignored) / ignored.size
-            known[row] = pool((~ignored).astype(np.float32), grid)[:, None]
-        for concept, mask in merged.items():
-            column = concepts.index(concept)
-            present[row, :, column] = pool(mask.astype(np.float32), grid)
-            if ignored is not None and (mask & ignored).any():
-                known[row, :, column] = pool((mask | ~ignored).astype(np.float32), grid)
-        return None
-
-    problems = map_in_threads(measure, range(count), "Reading labels", progress)
-    read = np.array([problem is None for problem in problems])
-    skipped = [problem for problem in problems if problem]
-    if not read.any():
-        raise SceneQueryError(f"No image could be read: {skipped[0].path}: {skipped[0].reason}.")
-    uses = [
-        ClassUse(name, value, meanings[name], int((share > 0).sum()), 100 * float(share.mean()))
-        for (name, value), share in zip(source.classes.items(), shares[read].T, strict=False)
-    ]
-    reading = Reading(
-        str(config.path),
-        source.format,
-        int(read.sum()),
-        uses,
-        100 * float(unknown[read].mean()),
-        [str(image) for image in source.unlabelled],
-        source.unmatched,
-        skipped,
-    )
-    images = [sample.image for sample in source.samples]
-    dataset = Dataset(images, concepts, present, known, [reading])
-    return dataset if read.all() else dataset.subset(read)
-
-
 def _meanings(source: Source, config: DatasetConfig, defaults: Meanings) -> Meanings:
     configured = configured_meanings(config)
     for name in configured.keys() - source.classes.keys():
@@ -205,10 +176,59 @@ def _meanings(source: Source, config: DatasetConfig, defaults: Meanings) -> Mean
     }
 
 
-def _class_masks(sample: Sample) -> dict[str, np.ndarray]:
-    masks: dict[str, np.ndarray] = {}
-    for name, mask in sample.draw(upright_size(sample.image)):
-        rows, columns = (-(-extent // LONGEST_POOLED_SIDE) for extent in mask.shape)
-        mask = np.ascontiguousarray(mask[rows // 2 :: rows, columns // 2 :: columns])
-        masks[name] = masks[name] | mask if name in masks else mask
-    return masks
+def _reading(
+    config: DatasetConfig,
+    source: Source,
+    meanings: Meanings,
+    images: list[ImageShares],
+    skipped: list[Skipped],
+) -> Reading:
+    shares = defaultdict(list)
+    for image in images:
+        for name, share in image.classes.items():
+            shares[name].append(share)
+    scopes = Counter(image.sample.scope for image in images)
+    uses = []
+    for name in _worth_listing(source.classes, shares.keys()):
+        looked_for = sum(count for scope, count in scopes.items() if scope is None or name in scope)
+        share = 100 * sum(shares[name]) / max(looked_for, 1)
+        uses.append(ClassUse(name, source.classes[name], meanings[name], len(shares[name]), share))
+    return Reading(
+        str(config.path),
+        source.format,
+        len(images),
+        uses,
+        100 * sum(image.unknown for image in images) / len(images),
+        [str(image) for image in source.unlabelled],
+        source.unmatched,
+        skipped,
+    )
+
+
+def _worth_listing(names: Collection[str], shown: Collection[str]) -> list[str]:
+    listed = [name for name in names if name in shown]
+    return listed if len(names) - len(listed) > MOST_UNSHOWN else list(names)
+
+
+def _joined(images: list[ImageShares], vocabulary: list[str], readings: list[Reading]) -> Dataset:
+    concepts = _worth_listing(vocabulary, {c for image in images for c in image.present})
+    columns = {concept: column for column, concept in enumerate(concepts)}
+    try:
+        present, known = np.zeros((2, len(images), len(images[0].known), len(columns)), np.float32)
+    except MemoryError:
+        raise SceneQueryError(
+            f"{len(images)} images of {len(concepts)} concepts do not fit in memory. "
+            "Use a config to merge classes with `rename`, or to drop them with `background`."
+        ) from None
+    scopes = [image.scope for image in images]
+    looked_for = {scope: np.array([c in scope for c in concepts], bool) for scope in set(scopes)}
+    for row, image in enumerate(images):
+        known[row] = image.known[:, None] * looked_for[image.scope]
+        for concept, shares in image.present.items():
+            present[row, :, columns[concept]] = shares
+        for concept, shares in image.known_of.items():
+            known[row, :, columns[concept]] = shares
+    rest = [concept for concept in vocabulary if concept not in columns]
+    unshown = Unshown(rest, scopes, np.stack([image.known for image in images])) if rest else None
+    paths = [image.sample.image for image in images]
+    return Dataset(paths, concepts, present, known, readings, unshown)

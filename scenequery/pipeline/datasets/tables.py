@@ -5,8 +5,6 @@ import io
 import re
 from pathlib import Path
 
-import numpy as np
-
 from scenequery.errors import SceneQueryError
 from scenequery.files import read_text
 
@@ -43,19 +41,3 @@ def whole_number(cell: str) -> int | None:
     """The value of `3`, or of `3.0` as a spreadsheet or pandas may write it."""
     value = number(cell)
     return int(value) if value is not None and value.is_integer() else None
-
-
-def read_numbers(path: Path) -> tuple[list[str], np.ndarray]:
-    """The last row of headings in lower case, and the table of numbers below it."""
-    headings, table = list[str](), []
-    for line, cells in read_rows(path):
-        values = [number(word) for cell in cells for word in cell.split()]
-        if None not in values:
-            table.append(values)
-        elif table or any(number(cell) is not None for cell in cells):
-            raise SceneQueryError(f"{path}, line {line}: expected only numbers.")
-        else:
-            headings = [cell.lower() for cell in cells if cell]
-    if len({len(row) for row in table}) != 1 or len(headings) > len(table[0]):
-        raise SceneQueryError(f"{path} must hold rows of numbers, with one in every column.")
-    return headings, np.array(table)

@@ -23,6 +23,15 @@ PATCHES = 100
 
 DistributionLike = StrPath | np.ndarray
 
+_MINIMUMS = ("minimum precision", "minimum recall")
+_UNUSED = {
+    "system": ("A given system interval is only judged", ("method", "goal", *_MINIMUMS)),
+    "mapping": ("The method mapping predicts no figures", ("distribution", "goal", *_MINIMUMS)),
+    "plain": ("The method plain keeps the user interval", ("goal",)),
+    "stage1": ("With one detector, stage1 keeps the user interval", ("goal",)),
+}
+"""For each way of getting the system interval, the arguments that could have no effect."""
+
 
 @dataclass(frozen=True)
 class Predicted:
@@ -44,6 +53,15 @@ def predict(
     min_recall: float | None = None,
 ) -> Predicted:
     """The best system interval for a user interval such as "10-30", or a given one's figures."""
+    chosen_method = as_method(method, PAPER_METHODS)
+    given = {
+        "method": chosen_method != "stage2",
+        "goal": goal != "joint",
+        "minimum precision": min_precision is not None,
+        "minimum recall": min_recall is not None,
+        "distribution": not isinstance(distribution, str) or distribution.lower() != "uniform",
+    }
+    _refuse_unused("system" if system is not None else chosen_method, given)
     wanted, rates = as_counts(parse_interval(interval), PATCHES), Rates(p, q)
     shares, aim = as_distribution(distribution, PATCHES), Goal(goal, min_precision, min_recall)
     if not shares[wanted.low : wanted.high + 1].any():
@@ -52,8 +70,14 @@ def predict(
         chosen = as_counts(parse_interval(system), PATCHES)
         precision, recall = Prediction(wanted, rates, shares)(*chosen)
         return Predicted(chosen.percent(PATCHES), float(precision) or None, float(recall))
-    plan = make_plan(as_method(method, PAPER_METHODS), wanted, [rates], shares, aim)
+    plan = make_plan(chosen_method, wanted, [rates], shares, aim)
     return Predicted(plan.system.percent(PATCHES), plan.precision, plan.recall)
+
+
+def _refuse_unused(way: str, given: dict[str, bool]) -> None:
+    reason, unused = _UNUSED.get(way, ("", ()))
+    if ignored := [name for name in unused if given[name]]:
+        raise SceneQueryError(f"{reason}, so it takes no {' or '.join(ignored)}.")
 
 
 def as_distribution(
@@ -66,7 +90,7 @@ def as_distribution(
     if isinstance(given, np.ndarray):
         return _normalised(given, patches, "The distribution")
     name, _, share = str(given).lower().partition(":")
-    if name == "uniform":
+    if name == "uniform" and not share:
         return uniform_distribution(patches)
     if complete is not None and name in ("complete", "two-class") and not share:
         return complete if name == "complete" else two_class_distribution(1 - complete[0], patches)
@@ -81,32 +105,9 @@ def as_distribution(
         raise SceneQueryError(
             f"The distribution {given} is not uniform, two-class:SHARE or a file."
         )
-    return _read_distribution(Path(given), patches)
+    from scenequery.pipeline.datasets.distribution import read_distribution
 
-
-def _read_distribution(path: Path, patches: int) -> np.ndarray:
-    """One weight for each count, or rows of count and weight, or one coverage for each image."""
-    from scenequery.pipeline.datasets.tables import read_numbers
-
-    headings, table = read_numbers(path)
-    named = [
-        i for i, name in enumerate(headings) if name.startswith(("count", "coverage", "patch"))
-    ]
-    weighted = table.shape[1] == 2
-    if not weighted and 1 not in table.shape:
-        raise SceneQueryError(f"{path} must have one column, or two: count and weight.")
-    if not weighted and not named and table.size == patches + 1:
-        return _normalised(table.ravel(), patches, str(path))
-    if weighted and named == [1]:
-        table = table[:, ::-1]
-    percents, weights = table.T if weighted else (table.ravel(), None)
-    fractions = percents.max() <= 1 and (percents % 1).any()
-    if fractions or not ((percents >= 0) & (percents <= 100)).all():
-        raise SceneQueryError(
-            f"{path} must give {patches + 1} weights, or coverages in percent from 0 to 100."
-        )
-    counts = np.rint(percents * patches / 100).astype(int)
-    return _normalised(np.bincount(counts, weights, patches + 1), patches, str(path))
+    return _normalised(read_distribution(Path(given), patches), patches, str(given))
 
 
 def _normalised(weights: np.ndarray, patches: int, source: str) -> np.ndarray:

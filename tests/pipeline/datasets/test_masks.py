@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from scenequery import SceneQueryError
+from scenequery.pipeline.datasets.class_list import read_class_list
 from scenequery.pipeline.datasets.dataset import read_datasets
+from scenequery.pipeline.datasets.formats import mask_files
 
 IDS = np.repeat([0, 1, 2], [20, 30, 50]).astype(np.uint8)[:, None].repeat(200, axis=1)
 NAMES = "sky\ntree\nroad\n"
@@ -78,11 +82,97 @@ def test_a_colour_mask_in_any_mode(tmp_path, mask):
         "id,name,colour\n0,sky,#010203\n1,tree,#0a0b0c\n2,road,#FFFF00",
         "0: sky\n1: tree\n2: road",
         "name,r,g,b\nsky,1,2,3\ntree,4,5,6\nroad,7,8,9",
-        "__ignore__\nsky\ntree\nroad",
+        "Street survey:\nsky\ntree\nroad",
+        "Street survey\n-----\nsky\ntree\nroad",
+        "# Street survey\nsky\ntree\nroad",
+        "Street survey\n0 sky\n1 tree\n2 road",
+        "Colour,Name,Id\n#010203,sky,0\n#0a0b0c,tree,1\n#ffff00,road,2",
+        'name,color\nsky,"(1, 2, 3)"\ntree,4,5,6\nroad,7 8 9',
     ],
 )
 def test_class_lists_as_people_save_them(tmp_path, classes):
     assert coverage(write(tmp_path, {"a.png": IDS}, classes)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["label", "shelf", "wall"],
+        ["bottle", "label", "wall"],
+        ["bottle", "price labels", "wall"],
+        ["name", "class", "value"],
+        ["car", "2 wheeler", "3 wheeler"],
+        ["sky", "road", "4 wheel drive"],
+        ["4 wheel drive", "sky", "road"],
+        ["sky", "16:9 screen", "road"],
+        ["sky", "#1 seed", "road"],
+        ["1", "10", "2"],
+    ],
+)
+def test_a_name_that_looks_like_a_heading_or_an_id_keeps_its_place(tmp_path, names):
+    folder = write(tmp_path, {"a.png": IDS}, "\n".join(names))
+    assert coverage(folder) == dict(zip(names, EXPECTED.values(), strict=True))
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        "label\n" + NAMES,
+        "My street survey\n" + NAMES,
+        "Street survey\n" + NAMES,
+        "survey\n\n" + NAMES,
+        "#survey\n" + NAMES,
+        "__ignore__\nbackground\ntree\nroad",
+        "background\n1 euro\n2 euro",
+        "10 mph\n20 mph\n30 mph",
+        "background\ntree:4,5,6\nroad:7,8,9",
+        "sky,tree,road",
+    ],
+)
+def test_a_list_with_two_readings_is_refused_with_both(tmp_path, classes):
+    with pytest.raises(SceneQueryError, match=r"classes\.txt can be read in two ways.*its id"):
+        read_datasets(write(tmp_path, {"a.png": IDS}, classes))
+
+
+@given(st.lists(st.sampled_from(["label", "1 euro", "Names", "#1", "a: b", "sky"]), min_size=1))
+def test_the_remedy_for_a_doubtful_list_always_works(tmp_path_factory, names):
+    path = tmp_path_factory.mktemp("list") / "classes.txt"
+    path.write_text("\n".join(f"{number},{name}" for number, name in enumerate(names)))
+    classes = read_class_list(path)
+    assert list(classes.by_id.values()) == [name.lower() for name in names] and not classes.doubt
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected", "unknown"),
+    [
+        ("__ignore__\nsky\ngrass\nwater", {"sky": 30, "grass": 50, "water": 0}, 20),
+        ("__ignore__\n_background_\nsky\ngrass", {"sky": 30, "grass": 50}, 0),
+    ],
+)
+def test_ignore_is_minus_one_only_in_labelmes_own_list(tmp_path, classes, expected, unknown):
+    assert coverage(write(tmp_path, {"a.png": IDS}, classes)) == expected
+    assert read_datasets(tmp_path).readings[0].unknown == pytest.approx(unknown)
+
+
+def test_classes_that_no_image_shows_take_no_room_but_are_known_to_be_absent(tmp_path):
+    classes = NAMES + "\n".join(f"thing{number}" for number in range(1000))
+    first = write(tmp_path / "first", {"a.png": IDS}, classes)
+    dataset = read_datasets([first, write(tmp_path / "second", {"a.png": IDS})])
+    assert dataset.present.shape == (2, 100, 3) and len(dataset.vocabulary) == 1003
+    truth = dataset.subset(np.array([1, 0])).with_concepts(["thing7", "sky", "unicorn"]).truth
+    np.testing.assert_allclose(truth, [[np.nan, 0.2, np.nan], [0, 0.2, np.nan]])
+
+
+@pytest.mark.parametrize("mask", [Image.fromarray(IDS.astype(np.uint16)), paletted(OWN), VOC[IDS]])
+def test_a_large_mask_is_sampled_and_then_turned(tmp_path, monkeypatch, mask):
+    monkeypatch.setattr(mask_files, "LONGEST_SIDE", 40)
+    write(tmp_path, {"a.png": mask})
+    exif = Image.Exif()
+    exif[274] = 6
+    path = tmp_path / "masks/a.png"
+    Image.open(path).transpose(Image.Transpose.ROTATE_90).save(path, exif=exif)
+    assert coverage(tmp_path) == EXPECTED
+    assert read_datasets(tmp_path).present[0, :20, 0].min() == pytest.approx(1)
 
 
 def test_ids_above_255_survive(tmp_path):
@@ -181,6 +271,8 @@ def test_a_config_names_folders_and_changes_classes(tmp_path):
         ("[[datasets]]\npath = '.'\nrenam = {}", "'renam'.*'rename'"),
         ("presset = 'fast'", "'presset'.*'preset'"),
         ("[[datasets]]\npath = '.'\nunknown = ['skye']", "'skye'"),
+        ("[[datasets]]\npath = '.'\nlabels = 'masks'\nmasks = 'masks'", "give one"),
+        ("[[datasets]]\npath = '.'\nunknown = 'sky'\nbackground = 'sky'", "more than one"),
         ('datasets = "C:\\Users"', "single quotes"),
     ],
 )

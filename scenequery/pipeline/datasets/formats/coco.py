@@ -1,21 +1,24 @@
-"""COCO JSON: polygons and both kinds of run-length code."""
+"""COCO JSON: polygons, both kinds of run-length code, and panoptic PNGs."""
 
 from collections import defaultdict
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, Field, FiniteFloat
 
 from scenequery.errors import SceneQueryError
 from scenequery.files import read_text
 from scenequery.pipeline.config import Name, validated
-from scenequery.pipeline.datasets.shapes import canvas_for, decode_runs, fill_polygons, resized
+from scenequery.pipeline.datasets.formats.mask_files import load_mask
+from scenequery.pipeline.datasets.pairing import ImageFinder, telling_folders
+from scenequery.pipeline.datasets.regions import Size, canvas_for, from_code, from_polygon
 from scenequery.pipeline.datasets.source import (
-    ImageFinder,
+    IGNORE,
     Regions,
     Sample,
-    Size,
     Source,
     check_aspect,
     files_under,
@@ -23,24 +26,35 @@ from scenequery.pipeline.datasets.source import (
 from scenequery.pipeline.photos.listing import MAX_MEGAPIXELS
 
 Id = int | str
+Pixels = Annotated[int, Field(ge=0, lt=2**31)]
+Extent = Annotated[int, Field(gt=0, lt=2**31)]
 
 
 class Runs(BaseModel):
-    counts: str | list[NonNegativeInt]
-    size: tuple[PositiveInt, PositiveInt]
+    counts: str | list[Pixels]
+    size: tuple[Extent, Extent]
+
+
+class Segment(BaseModel):
+    id: int
+    category_id: Id
 
 
 class Annotation(BaseModel):
+    """An object's outline or, in a panoptic file, all the segments of an image."""
+
     image_id: Id
-    category_id: Id
-    segmentation: list[list[FiniteFloat]] | Runs | None = None
+    category_id: Id | None = None
+    segmentation: list[list[FiniteFloat]] | Runs | None = Field(None, union_mode="left_to_right")
+    file_name: str = ""
+    segments_info: list[Segment] | None = None
 
 
 class Picture(BaseModel):
     id: Id
     file_name: str
-    width: int = Field(0, ge=0, lt=2**31)
-    height: int = Field(0, ge=0, lt=2**31)
+    width: Pixels | None = None
+    height: Pixels | None = None
 
 
 class Category(BaseModel):
@@ -54,66 +68,167 @@ class Document(BaseModel):
     categories: list[Category]
 
 
-Outline = tuple[str, Path, Picture, list[list[float]] | Runs]
+@dataclass
+class Entry:
+    """What one file says of one image."""
+
+    path: Path
+    picture: Picture
+    scope: frozenset[str]
+    polygons: list[tuple[str, list[float]]] = field(default_factory=list)
+    codes: list[tuple[str, Runs]] = field(default_factory=list)
+    panoptic: list[tuple[Path, dict[int, str]]] = field(default_factory=list)
+    """A PNG of segment ids, and the class of each."""
 
 
 def read_coco(image_folder: Path, documents: list[Path]) -> Source:
-    """An image that is listed without annotations shows none of the categories."""
-    images = files_under(image_folder)
-    finder = ImageFinder(images)
+    """An image shows no more of a file's categories than it is given, if that file lists it."""
     classes: dict[str, str] = {}
-    outlines: dict[Path, list[Outline]] = {}
-    unmatched = []
+    entries = []
     for path in documents:
         document = validated(Document, read_text(path), path)
-        names = {str(category.id): category.name for category in document.categories}
-        classes |= {name: category_id for category_id, name in names.items()}
-        pictures = {str(picture.id): picture for picture in document.images}
-        by_picture = defaultdict(list)
-        for annotation in document.annotations:
-            picture_id, category_id = str(annotation.image_id), str(annotation.category_id)
-            if picture_id not in pictures:
-                raise SceneQueryError(f"{path}: image id {picture_id} is missing from its images.")
-            picture = pictures[picture_id]
-            if category_id not in names:
-                raise SceneQueryError(
-                    f"{path}: {picture.file_name} has id {category_id}, missing from `categories`."
-                )
-            if not annotation.segmentation:
-                raise SceneQueryError(
-                    f"{path}: a {names[category_id]!r} in {picture.file_name} has no segmentation. "
-                    "Boxes do not measure coverage; export polygons or masks."
-                )
-            outline = (names[category_id], path, picture, annotation.segmentation)
-            by_picture[picture_id].append(outline)
-        claimed: dict[Path, str] = {}
-        for picture_id, picture in pictures.items():
-            if image := finder.find(picture.file_name, path):
-                if claimed.setdefault(image, picture.file_name) != picture.file_name:
-                    raise SceneQueryError(
-                        f"{path}: both {claimed[image]} and {picture.file_name} lead to {image}."
-                    )
-                outlines.setdefault(image, []).extend(by_picture[picture_id])
-            else:
-                unmatched.append(picture.file_name)
-    samples = [Sample(image, partial(_draw, image, outlines[image])) for image in sorted(outlines)]
-    unlabelled = [image for image in images if image not in outlines]
+        classes |= {category.name: str(category.id) for category in document.categories}
+        entries += _entries(path, document)
+    pngs = {png for entry in entries for png, _ in entry.panoptic}
+    images = [image for image in files_under(image_folder) if image not in pngs]
+    by_image, unmatched = _matched(entries, image_folder, images)
+    joined = cache(frozenset.union)
+    samples = [
+        Sample(image, partial(_draw, image, own), joined(*(entry.scope for entry in own)))
+        for image, own in sorted(by_image.items())
+    ]
+    unlabelled = [image for image in images if image not in by_image]
     return Source("coco", classes, samples, unlabelled, unmatched)
 
 
-def _draw(image: Path, outlines: list[Outline], size: Size) -> Regions:
-    canvas = canvas_for(size)
-    for name, path, picture, segmentation in outlines:
-        if isinstance(segmentation, Runs):
-            drawn_on = segmentation.size[::-1]
-            if drawn_on[0] * drawn_on[1] > MAX_MEGAPIXELS * 1e6:
-                raise SceneQueryError(f"{path} has a mask of over {MAX_MEGAPIXELS:g} megapixels.")
-            check_aspect(image, size, path, drawn_on)
-            yield name, resized(decode_runs(segmentation.counts, drawn_on, path), canvas)
+def _entries(path: Path, document: Document) -> list[Entry]:
+    names = {str(category.id): category.name for category in document.categories}
+    scope = frozenset(names.values())
+    entries: dict[str, Entry] = {}
+    for picture in document.images:
+        first = entries.setdefault(str(picture.id), Entry(path, picture, scope)).picture
+        if first.file_name != picture.file_name:
+            raise SceneQueryError(
+                f"{path}: {first.file_name} and {picture.file_name} both have id {picture.id}."
+            )
+
+    def name_of(category_id: Id | None, entry: Entry) -> str:
+        if str(category_id) not in names:
+            raise SceneQueryError(
+                f"{path}: {entry.picture.file_name} has id {category_id}, "
+                "missing from `categories`."
+            )
+        return names[str(category_id)]
+
+    png_folder = _panoptic_folder(path)
+    for annotation in document.annotations:
+        if not (entry := entries.get(str(annotation.image_id))):
+            raise SceneQueryError(
+                f"{path}: image id {annotation.image_id} is missing from its images."
+            )
+        if annotation.segments_info is not None:
+            segments = {s.id: name_of(s.category_id, entry) for s in annotation.segments_info}
+            entry.panoptic.append((png_folder / annotation.file_name, {0: IGNORE} | segments))
             continue
-        drawn_on = (picture.width or size[0], picture.height or size[1])
-        check_aspect(image, size, path, drawn_on)
-        if any(len(numbers) % 2 for numbers in segmentation):
-            raise SceneQueryError(f"{path}: a polygon in {picture.file_name} has an x without a y.")
-        polygons = [np.reshape(numbers, (-1, 2)) / drawn_on for numbers in segmentation]
-        yield name, fill_polygons(polygons, path, canvas)
+        name = name_of(annotation.category_id, entry)
+        if isinstance(annotation.segmentation, Runs):
+            entry.codes.append((name, annotation.segmentation))
+        elif annotation.segmentation:
+            entry.polygons += [(name, numbers) for numbers in annotation.segmentation]
+        else:
+            raise SceneQueryError(
+                f"{path}: a {name!r} in {entry.picture.file_name} has no segmentation. "
+                "Boxes do not measure coverage; export polygons or masks."
+            )
+    return list(entries.values())
+
+
+def _panoptic_folder(path: Path) -> Path:
+    """It has the file's name, and is beside the file or beside `annotations`."""
+    beside, above = path.with_suffix(""), path.parent.parent / path.stem
+    return above if above.is_dir() and not beside.is_dir() else beside
+
+
+def _matched(
+    entries: list[Entry], image_folder: Path, images: list[Path]
+) -> tuple[dict[Path, list[Entry]], list[str]]:
+    """The entries of each image, and the names in those whose image is missing."""
+    finder = ImageFinder(image_folder, images)
+    folders = {image.parent for image in images}
+    homes = {path: _home(path, image_folder, folders) for path in {e.path for e in entries}}
+    claims, unmatched = defaultdict(list), []
+    for entry in entries:
+        if image := finder.find(entry.picture.file_name, entry.path, homes[entry.path]):
+            claims[image].append(entry)
+        else:
+            unmatched.append(entry.picture.file_name)
+
+    def standing(entry: Entry, image: Path) -> tuple[bool, bool]:
+        home, written = homes[entry.path], telling_folders(entry.picture.file_name)
+        return bool(home and image.is_relative_to(home)), written == finder.folders_of(image)
+
+    for image, rivals in claims.items():
+        if len(rivals) == 1:
+            continue
+        best = max(rivals, key=partial(standing, image=image))
+        claims[image] = []
+        for entry in rivals:
+            name, best_name = entry.picture.file_name, best.picture.file_name
+            same_path = telling_folders(name) == telling_folders(best_name)
+            weaker = standing(entry, image) < standing(best, image)
+            if weaker and (entry.scope == best.scope or not same_path):
+                unmatched.append(name)
+            elif same_path:
+                claims[image].append(entry)
+            else:
+                raise SceneQueryError(f"{entry.path}: both {best_name} and {name} lead to {image}.")
+    return dict(claims), unmatched
+
+
+def _home(path: Path, image_folder: Path, folders: set[Path]) -> Path | None:
+    """The folder that a file describes: its own, or `Train` for `instances_Train.json`."""
+    if path.parent in folders and path.parent != image_folder:
+        return path.parent
+    subsets = {
+        image_folder / name for f in folders for name in f.relative_to(image_folder).parts[:1]
+    }
+    named = [s for s in subsets if f"_{path.stem}".lower().endswith(f"_{s.name}".lower())]
+    return max(named, key=lambda subset: len(subset.name), default=None)
+
+
+def _draw(image: Path, entries: list[Entry], size: Size) -> Regions:
+    bitmaps = [drawn for entry in entries for drawn in _bitmaps(image, entry, size)]
+    canvas = bitmaps[0][1].canvas if bitmaps else canvas_for(size)
+    for name, region in bitmaps:
+        yield name, region.resized(canvas)
+    for entry in entries:
+        drawn_on = (entry.picture.width or size[0], entry.picture.height or size[1])
+        if entry.polygons:
+            check_aspect(image, size, entry.path, drawn_on)
+        for name, numbers in entry.polygons:
+            if len(numbers) % 2:
+                raise SceneQueryError(
+                    f"{entry.path}: a polygon in {entry.picture.file_name} has an x without a y."
+                )
+            corners = np.array(numbers).reshape(-1, 2) / drawn_on
+            yield name, from_polygon(corners, entry.path, canvas)
+
+
+def _bitmaps(image: Path, entry: Entry, size: Size) -> Regions:
+    for png, names in entry.panoptic:
+        mask = load_mask(png)
+        check_aspect(image, size, png, mask.size)
+        for value, region in mask.regions.items():
+            # Red is the lowest byte of a segment's id.
+            segment = (
+                int.from_bytes(mask.colours[value].to_bytes(3), "little") if mask.colours else value
+            )
+            if segment not in names:
+                raise SceneQueryError(f"{png} has segment {segment}, missing from {entry.path}.")
+            yield names[segment], region
+    for name, code in entry.codes:
+        height, width = code.size
+        if width * height > MAX_MEGAPIXELS * 1e6:
+            raise SceneQueryError(f"{entry.path} has a mask of over {MAX_MEGAPIXELS:g} megapixels.")
+        check_aspect(image, size, entry.path, (width, height))
+        yield name, from_code(code.counts, (width, height), entry.path)

@@ -11,16 +11,14 @@ from pydantic import BaseModel, Field, FiniteFloat, PositiveInt
 from scenequery.errors import SceneQueryError, UnreadableImageError
 from scenequery.files import read_text
 from scenequery.pipeline.config import Name, validated
-from scenequery.pipeline.datasets.shapes import canvas_for, fill_polygons
+from scenequery.pipeline.datasets.pairing import ImageFinder, pair_by_name
+from scenequery.pipeline.datasets.regions import Size, canvas_for, from_mask, from_polygon, union
 from scenequery.pipeline.datasets.source import (
-    ImageFinder,
     Regions,
     Sample,
-    Size,
     Source,
     check_aspect,
     files_under,
-    pair_by_name,
 )
 from scenequery.pipeline.photos.decoding import opened
 
@@ -43,7 +41,7 @@ class Drawing(BaseModel):
 
 def read_labelme(image_folder: Path, label_folder: Path) -> Source:
     images = files_under(image_folder)
-    finder = ImageFinder(images)
+    finder = ImageFinder(image_folder, images)
     drawings = {}
     for path in files_under(label_folder, (".json",)):
         text = read_text(path)
@@ -54,11 +52,13 @@ def read_labelme(image_folder: Path, label_folder: Path) -> Source:
     by_stem: dict[str, list[Path]] = {}
     for image in images:
         by_stem.setdefault(image.stem.lower(), []).append(image)
+    image_folders = {image.parent for image in images}
     samples: dict[Path, Sample] = {}
     unmatched = []
     for path, drawing in drawings.items():
         namesakes = by_stem.get(path.stem.lower(), [])
-        named = finder.find(drawing.image, path)
+        home = path.parent if path.parent in image_folders else None
+        named = finder.find(drawing.image, path, home)
         if namesakes and named not in namesakes:
             named = next(iter(pair_by_name(image_folder, namesakes, label_folder, [path])), None)
         if named in samples:
@@ -78,11 +78,16 @@ def _draw(image: Path, path: Path, drawing: Drawing, size: Size) -> Regions:
     drawn_on = (drawing.width or size[0], drawing.height or size[1])
     check_aspect(image, size, path, drawn_on)
     canvas = canvas_for(size)
-    for shape in drawing.shapes:
+    above = None
+    for shape in reversed(drawing.shapes):  # A later shape covers the earlier ones.
+        if shape.shape_type in WITHOUT_AREA:
+            continue
         if shape.shape_type == "mask":
-            yield shape.label, _pasted_mask(shape, path, drawn_on, canvas)
-        elif shape.shape_type not in WITHOUT_AREA:
-            yield shape.label, fill_polygons([_outline(shape, path) / drawn_on], path, canvas)
+            region = from_mask(_pasted_mask(shape, path, drawn_on, canvas))
+        else:
+            region = from_polygon(_outline(shape, path) / drawn_on, path, canvas)
+        yield shape.label, region.without(above) if above else region
+        above = union([above, region]) if above else region
 
 
 def _outline(shape: Shape, path: Path) -> np.ndarray:

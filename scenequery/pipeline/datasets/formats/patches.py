@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from scenequery.errors import SceneQueryError
+from scenequery.pipeline.datasets.pairing import ImageFinder
+from scenequery.pipeline.datasets.regions import Size, from_mask
 from scenequery.pipeline.datasets.source import (
     IGNORE,
-    ImageFinder,
     Regions,
     Sample,
-    Size,
     Source,
     files_under,
 )
@@ -30,7 +30,7 @@ SYNONYMS = {
 
 def read_patches(image_folder: Path, path: Path, grid: int) -> Source:
     images = files_under(image_folder)
-    finder = ImageFinder(images)
+    finder = ImageFinder(image_folder, images)
     painted: dict[Path, dict[str, np.ndarray]] = defaultdict(dict)
     for line, (written, row, column, concept) in _records(path):
         place = f"{path}, line {line}"
@@ -67,5 +67,6 @@ def _records(path: Path) -> list[tuple[int, list[str]]]:
 
 
 def _draw(masks: dict[str, np.ndarray], size: Size) -> Regions:
-    yield from masks.items()
-    yield IGNORE, ~np.logical_or.reduce(list(masks.values()))
+    for name, mask in masks.items():
+        yield name, from_mask(mask)
+    yield IGNORE, from_mask(~np.logical_or.reduce(list(masks.values())))

@@ -1,0 +1,93 @@
+"""One image's regions as shares of each patch."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenequery.errors import SceneQueryError, UnreadableImageError
+from scenequery.pipeline.datasets.regions import Region, union
+from scenequery.pipeline.datasets.source import IGNORE, Sample, Source
+from scenequery.pipeline.photos.decoding import upright_size
+from scenequery.pipeline.photos.listing import Skipped
+from scenequery.pipeline.workers import Progress, map_in_threads
+
+Meanings = dict[str, list[str]]
+"""The concepts that each class counts towards: none for background, IGNORE for unknown."""
+
+
+@dataclass(frozen=True)
+class ImageShares:
+    """Holds only what the image shows. Arrays have shape (patches,)."""
+
+    sample: Sample
+    classes: dict[str, float]
+    unknown: float
+    scope: frozenset[str]
+    """The concepts that were looked for."""
+    present: dict[str, np.ndarray]
+    known: np.ndarray
+    known_of: dict[str, np.ndarray]
+    """Replaces `known` for a concept that was drawn where the others are unknown."""
+
+
+def measure_source(
+    source: Source, meanings: Meanings, grid: int, progress: Progress
+) -> tuple[list[ImageShares], list[Skipped]]:
+    scopes = _concept_scopes(source, meanings)
+
+    def measure(sample: Sample) -> ImageShares | Skipped:
+        try:
+            return _measure(sample, meanings, scopes[sample.scope], grid)
+        except UnreadableImageError as error:
+            return Skipped(str(sample.image), str(error))
+
+    results = map_in_threads(measure, source.samples, "Reading labels", progress)
+    images = [result for result in results if isinstance(result, ImageShares)]
+    skipped = [result for result in results if isinstance(result, Skipped)]
+    if not images:
+        raise SceneQueryError(f"No image could be read: {skipped[0].path}: {skipped[0].reason}.")
+    if source.doubt and not any(source.doubt.unless_shown in image.classes for image in images):
+        raise SceneQueryError(source.doubt.message)
+    return images, skipped
+
+
+def _concept_scopes(
+    source: Source, meanings: Meanings
+) -> dict[frozenset[str] | None, frozenset[str]]:
+    """The concepts that each scope of classes settles.
+
+    Where other images were searched for more of a concept's classes, these leave it open.
+    """
+    keys = {sample.scope for sample in source.samples}
+    scopes = {key: frozenset(source.classes) if key is None else key for key in keys}
+    settled = {}
+    for key, classes in scopes.items():
+        missing = {name for wider in scopes.values() if wider > classes for name in wider - classes}
+        looked_for = frozenset(concept for name in classes for concept in meanings[name])
+        settled[key] = looked_for - {concept for name in missing for concept in meanings[name]}
+    return settled
+
+
+def _measure(sample: Sample, meanings: Meanings, scope: frozenset[str], grid: int) -> ImageShares:
+    drawn, meant = defaultdict(list), defaultdict[str, list[Region]](list)
+    for name, region in sample.draw(upright_size(sample.image)):
+        drawn[name].append(region)
+    classes = {}
+    for name, parts in drawn.items():
+        if share := (region := union(parts)).share:
+            classes[name] = share
+            for concept in meanings[name]:
+                meant[concept].append(region)
+    regions = {concept: union(parts) for concept, parts in meant.items()}
+    ignored = regions.pop(IGNORE, None)
+    present = {concept: region.pooled(grid) for concept, region in regions.items()}
+    known_of = {concept: present[concept] for concept in present.keys() - scope}
+    if ignored is None:
+        known = np.ones(grid * grid, np.float32)
+        return ImageShares(sample, classes, 0, scope, present, known, known_of)
+    known = ignored.complement().pooled(grid)
+    for concept in regions.keys() & scope:
+        if (still_unknown := ignored.without(regions[concept])).share < ignored.share:
+            known_of[concept] = still_unknown.complement().pooled(grid)
+    return ImageShares(sample, classes, ignored.share, scope, present, known, known_of)
