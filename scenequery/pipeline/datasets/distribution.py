@@ -53,7 +53,8 @@ class Column:
 
     @property
     def is_text(self) -> bool:
-        return all(_value(cell) is None for _, cell in self.cells)
+        cells = [cell for _, cell in self.cells]
+        return all(_value(cell) is None for cell in cells) and any(map(str.isalpha, "".join(cells)))
 
     def values(self) -> np.ndarray:
         values = []
@@ -95,9 +96,15 @@ def _is_heading(cells: list[str]) -> bool:
     return any(re.search(r"[^\W\d]{2}", cell) or cell.isalpha() or cell == "%" for cell in filled)
 
 
+def _names_columns(cells: list[str]) -> bool:
+    return any(_role(cell) not in (None, "id") and len(cell.split()) == 1 for cell in cells)
+
+
 def _columns(path: Path, patches: int) -> list[Column]:
     rows = [(line, _split_at_spaces(cells)) for line, cells in read_rows(path)]
     start = next((row for row, (_, cells) in enumerate(rows) if not _is_heading(cells)), len(rows))
+    # Words below a header that names its columns are a faulty row, not a second header.
+    start = max((row + 1 for row in range(start) if _names_columns(rows[row][1])), default=start)
     header, rows = rows[start - 1][1] if start else [], rows[start:]
     if not rows:
         raise SceneQueryError(f"{path} holds no numbers.")

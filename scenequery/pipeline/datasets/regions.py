@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from pycocotools import mask as coco_mask
 
 from scenequery.errors import SceneQueryError
 from scenequery.features.grid import overlap_weights
@@ -17,6 +17,7 @@ CANVAS_SIDE = 1024
 """Outlines are drawn this large whatever the image's size; only shares of area are kept."""
 
 FARTHEST_OUTSIDE = 10
+POLYGON_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -96,30 +97,45 @@ def canvas_for(size: Size) -> Size:
     return max(round(size[0] * scale), 64), max(round(size[1] * scale), 64)
 
 
-def from_polygon(corners: np.ndarray, labels: Path, canvas: Size) -> Region:
-    """`corners` has shape (corners, 2), in fractions of the width and height."""
-    if len(corners) < 3:
-        return Region(np.zeros(0, np.int64), canvas)
-    if not np.abs(corners).max() <= FARTHEST_OUTSIDE:
+def from_polygons(polygons: Sequence[np.ndarray], labels: Path, canvas: Size) -> list[Region]:
+    """Each has shape (corners, 2), in fractions of the width and height."""
+    batches = (polygons[i : i + POLYGON_BATCH] for i in range(0, len(polygons), POLYGON_BATCH))
+    return [region for batch in batches for region in _filled(batch, labels, canvas)]
+
+
+def _filled(polygons: Sequence[np.ndarray], labels: Path, canvas: Size) -> list[Region]:
+    """A run starts or ends wherever a side crosses the middle of a column."""
+    width, height = canvas
+    corners = np.concatenate(polygons)
+    if not (np.abs(corners) <= FARTHEST_OUTSIDE).all():
         raise SceneQueryError(f"{labels} has a polygon that lies far outside its image.")
-    [code] = coco_mask.frPyObjects([(corners * canvas).ravel()], canvas[1], canvas[0])
-    return _from_lengths(_decompressed(code["counts"]), canvas)
+    sizes = np.array([len(polygon) for polygon in polygons])
+    owners = np.arange(len(polygons)).repeat(sizes)
+    firsts = (sizes.cumsum() - sizes)[owners]
+    following = firsts + (np.arange(len(corners)) - firsts + 1) % sizes[owners]
+
+    x, y = (corners * canvas - 0.5).T
+    next_column = np.ceil(x).clip(0, width).astype(np.int64)
+    crossed = np.abs(next_column[following] - next_column)
+    leftmost = np.minimum(next_column[following], next_column)
+    slopes = (y[following] - y) / np.where(crossed, x[following] - x, 1)
+
+    columns = np.arange(crossed.sum()) + (leftmost - crossed.cumsum() + crossed).repeat(crossed)
+    rows = y.repeat(crossed) + slopes.repeat(crossed) * (columns - x.repeat(crossed))
+    edges = columns * height + np.ceil(rows).clip(0, height).astype(np.int64)
+    ends = np.bincount(owners, crossed, len(polygons)).cumsum().astype(int).tolist()
+    return [Region(np.sort(edges[start:end]), canvas) for start, end in pairwise([0, *ends])]
 
 
 def from_code(counts: str | list[int], size: Size, labels: Path) -> Region:
-    """COCO's run-length code, compressed or not."""
+    """COCO's run-length code, compressed or not. Runs lie outside and inside by turns."""
     lengths = _decompressed(counts.encode()) if isinstance(counts, str) else np.array(counts, int)
     pixels = size[0] * size[1]
     if lengths.sum() != pixels or not 0 <= lengths.min() <= lengths.max() <= pixels:
         raise SceneQueryError(
             f"{labels} has a run-length code that does not fit {size[0]}x{size[1]}."
         )
-    return _from_lengths(lengths, size)
-
-
-def _from_lengths(lengths: np.ndarray, canvas: Size) -> Region:
-    """Runs lie outside and inside the region by turns."""
-    return Region(lengths[: len(lengths) // 2 * 2].cumsum(), canvas)
+    return Region(lengths[: len(lengths) // 2 * 2].cumsum(), size)
 
 
 def _decompressed(code: bytes) -> np.ndarray:

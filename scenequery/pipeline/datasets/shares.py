@@ -1,5 +1,6 @@
 """One image's regions as shares of each patch."""
 
+import threading
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from scenequery.errors import SceneQueryError, UnreadableImageError
 from scenequery.pipeline.datasets.regions import Region, union
-from scenequery.pipeline.datasets.source import IGNORE, Sample, Source
+from scenequery.pipeline.datasets.source import IGNORE, Regions, Sample, Source
 from scenequery.pipeline.photos.decoding import upright_size
 from scenequery.pipeline.photos.listing import Skipped
 from scenequery.pipeline.workers import Progress, map_in_threads
@@ -34,13 +35,15 @@ class ImageShares:
 def measure_source(
     source: Source, meanings: Meanings, grid: int, progress: Progress
 ) -> tuple[list[ImageShares], list[Skipped]]:
-    scopes = _concept_scopes(source, meanings)
+    scopes, one_at_a_time = _concept_scopes(source, meanings), threading.Lock()
 
     def measure(sample: Sample) -> ImageShares | Skipped:
         try:
-            return _measure(sample, meanings, scopes[sample.scope], grid)
+            regions = list(sample.draw(upright_size(sample.image)))
         except UnreadableImageError as error:
             return Skipped(str(sample.image), str(error))
+        with one_at_a_time:  # On arrays this small, threads would only fight over the GIL.
+            return _measure(sample, regions, meanings, scopes[sample.scope], grid)
 
     results = map_in_threads(measure, source.samples, "Reading labels", progress)
     images = [result for result in results if isinstance(result, ImageShares)]
@@ -69,9 +72,11 @@ def _concept_scopes(
     return settled
 
 
-def _measure(sample: Sample, meanings: Meanings, scope: frozenset[str], grid: int) -> ImageShares:
+def _measure(
+    sample: Sample, labels: Regions, meanings: Meanings, scope: frozenset[str], grid: int
+) -> ImageShares:
     drawn, meant = defaultdict(list), defaultdict[str, list[Region]](list)
-    for name, region in sample.draw(upright_size(sample.image)):
+    for name, region in labels:
         drawn[name].append(region)
     classes = {}
     for name, parts in drawn.items():

@@ -8,7 +8,8 @@ from pathlib import Path
 from scenequery.errors import SceneQueryError
 from scenequery.files import read_text
 
-DELIMITERS = ",;\t|"
+DELIMITERS = ";\t|,"
+"""The first wins a tie, since beside any other a comma is part of a number or a name."""
 
 
 def read_rows(path: Path) -> list[tuple[int, list[str]]]:

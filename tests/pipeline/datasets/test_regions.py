@@ -6,9 +6,16 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
+from skimage.measure import points_in_poly
 
 from scenequery.features.grid import pool
-from scenequery.pipeline.datasets.regions import by_value, from_code, from_mask, union
+from scenequery.pipeline.datasets.regions import (
+    by_value,
+    from_code,
+    from_mask,
+    from_polygons,
+    union,
+)
 
 
 @st.composite
@@ -51,3 +58,13 @@ def test_a_map_splits_into_its_values(pair):
     assert list(regions) == np.unique(pixels).tolist()
     for value, region in regions.items():
         assert_same(region, pixels == value)
+
+
+@given(st.integers(0, 1000), st.lists(st.integers(0, 9), max_size=4))
+def test_a_polygon_holds_the_pixels_whose_centres_are_inside(seed, sizes):
+    random, canvas = np.random.default_rng(seed), (40, 30)
+    polygons = [random.uniform(-0.3, 1.3, (size, 2)) for size in sizes]
+    centres = (np.argwhere(np.ones(canvas)) + 0.5) / canvas
+    for polygon, region in zip(polygons, from_polygons(polygons, Path(), canvas), strict=True):
+        inside = points_in_poly(centres, polygon) if len(polygon) > 2 else np.zeros(len(centres))
+        assert_same(region, inside.reshape(canvas).T)

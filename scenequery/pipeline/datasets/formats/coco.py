@@ -14,7 +14,7 @@ from scenequery.files import read_text
 from scenequery.pipeline.config import Name, validated
 from scenequery.pipeline.datasets.formats.mask_files import load_mask
 from scenequery.pipeline.datasets.pairing import ImageFinder, telling_folders
-from scenequery.pipeline.datasets.regions import Size, canvas_for, from_code, from_polygon
+from scenequery.pipeline.datasets.regions import Size, canvas_for, from_code, from_polygons
 from scenequery.pipeline.datasets.source import (
     IGNORE,
     Regions,
@@ -202,16 +202,20 @@ def _draw(image: Path, entries: list[Entry], size: Size) -> Regions:
     for name, region in bitmaps:
         yield name, region.resized(canvas)
     for entry in entries:
-        drawn_on = (entry.picture.width or size[0], entry.picture.height or size[1])
         if entry.polygons:
-            check_aspect(image, size, entry.path, drawn_on)
-        for name, numbers in entry.polygons:
-            if len(numbers) % 2:
-                raise SceneQueryError(
-                    f"{entry.path}: a polygon in {entry.picture.file_name} has an x without a y."
-                )
-            corners = np.array(numbers).reshape(-1, 2) / drawn_on
-            yield name, from_polygon(corners, entry.path, canvas)
+            yield from _polygons(image, entry, size, canvas)
+
+
+def _polygons(image: Path, entry: Entry, size: Size, canvas: Size) -> Regions:
+    drawn_on = (entry.picture.width or size[0], entry.picture.height or size[1])
+    check_aspect(image, size, entry.path, drawn_on)
+    names, outlines = zip(*entry.polygons, strict=True)
+    if any(len(numbers) % 2 for numbers in outlines):
+        raise SceneQueryError(
+            f"{entry.path}: a polygon in {entry.picture.file_name} has an x without a y."
+        )
+    polygons = [np.array(numbers).reshape(-1, 2) / drawn_on for numbers in outlines]
+    return zip(names, from_polygons(polygons, entry.path, canvas), strict=True)
 
 
 def _bitmaps(image: Path, entry: Entry, size: Size) -> Regions:

@@ -12,7 +12,7 @@ from scenequery.errors import SceneQueryError, UnreadableImageError
 from scenequery.files import read_text
 from scenequery.pipeline.config import Name, validated
 from scenequery.pipeline.datasets.pairing import ImageFinder, pair_by_name
-from scenequery.pipeline.datasets.regions import Size, canvas_for, from_mask, from_polygon, union
+from scenequery.pipeline.datasets.regions import Size, canvas_for, from_mask, from_polygons, union
 from scenequery.pipeline.datasets.source import (
     Regions,
     Sample,
@@ -85,7 +85,7 @@ def _draw(image: Path, path: Path, drawing: Drawing, size: Size) -> Regions:
         if shape.shape_type == "mask":
             region = from_mask(_pasted_mask(shape, path, drawn_on, canvas))
         else:
-            region = from_polygon(_outline(shape, path) / drawn_on, path, canvas)
+            region = from_polygons([_outline(shape, path) / drawn_on], path, canvas)[0]
         yield shape.label, region.without(above) if above else region
         above = union([above, region]) if above else region
 

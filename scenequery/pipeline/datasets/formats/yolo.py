@@ -13,7 +13,7 @@ from scenequery.files import read_text
 from scenequery.pipeline.config import Name, validated
 from scenequery.pipeline.datasets.class_list import FILE_NAMES, ClassList
 from scenequery.pipeline.datasets.pairing import pair_by_name, unpaired
-from scenequery.pipeline.datasets.regions import Size, canvas_for, from_polygon
+from scenequery.pipeline.datasets.regions import Size, canvas_for, from_polygons
 from scenequery.pipeline.datasets.source import Regions, Sample, Source, child, files_under
 from scenequery.pipeline.datasets.tables import whole_number
 
@@ -142,7 +142,8 @@ def _backgrounds(
 
 def _draw(path: Path | None, classes: ClassList, size: Size) -> Regions:
     if path is None:
-        return
+        return []
+    names, polygons = [], []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not (cells := line.split("#")[0].split()):
             continue
@@ -162,7 +163,9 @@ def _draw(path: Path | None, classes: ClassList, size: Size) -> Regions:
             )
         if not (np.abs(corners - 0.5) <= 1).all():
             raise SceneQueryError(f"{place}: coordinates must be fractions of the image, 0 to 1.")
-        yield classes.by_id[class_id], from_polygon(corners, path, canvas_for(size))
+        names.append(classes.by_id[class_id])
+        polygons.append(corners)
+    return zip(names, from_polygons(polygons, path, canvas_for(size)), strict=True)
 
 
 def _are_key_points(values: np.ndarray) -> bool:
