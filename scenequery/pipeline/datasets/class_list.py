@@ -194,6 +194,9 @@ def _entries(path: Path, lines: list[str]) -> list[Entry]:
 
 
 def _refuse_a_mixture(path: Path, lines: list[str]) -> None:
+    for line in (line for line in lines if line.endswith("::")):
+        if not any(form.fullmatch(line) for form in _LINE_FORMS):
+            raise SceneQueryError(f"{path}: {line!r} should have the form `sky:70,130,180::`.")
     for form in _LINE_FORMS:
         others = [line for line in lines if not form.fullmatch(line)]
         if len(lines) - len(others) > max(1, len(others)):
@@ -233,7 +236,7 @@ def _words(line: str) -> list[str]:
 def _is_heading(line: str) -> bool:
     """Nobody calls a class `Class names`, `Streets:` or `-----`."""
     words = _words(line)
-    if line.endswith(":") or re.fullmatch("[-=]{3,}", line):
+    if re.fullmatch("[^:]+:|[-=]{3,}", line):
         return True
     return set(words) <= _HEADING_WORDS and (
         len(words) > 1 or words in (["classes"], ["classname"])

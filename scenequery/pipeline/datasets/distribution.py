@@ -127,7 +127,7 @@ def _columns(path: Path, patches: int) -> list[Column]:
         Column(path, "".join(header[i : i + 1]), [(n, "".join(c[i : i + 1])) for n, c in rows])
         for i in range(width)
     ]
-    return [column for column in columns if any(cell for _, cell in column.cells)]
+    return [column for column in columns if column.role or any(cell for _, cell in column.cells)]
 
 
 def _split_at_spaces(cells: list[str]) -> list[str]:
@@ -161,6 +161,10 @@ def _has_split_decimals(path: Path, header: list[str], rows: list[Row], patches:
 def _holds_weights(column: Column, patches: int) -> bool:
     """Whether a lone column is a weight for each count, rather than a coverage for each image."""
     values = column.values()
+    if column.role == "id":
+        raise SceneQueryError(
+            f"{column.path} has only {column.heading!r}; add a `coverage` column."
+        )
     if column.role in ("weight", *_AMOUNTS):
         return column.role == "weight"
     if column.heading and len(values) == patches and column.role is None:
@@ -214,7 +218,9 @@ def _chosen(columns: list[Column], patches: int) -> tuple[Column, Column | None]
             return amount, weight
         case ([amount], [], [], _) | ([], [amount], [], []) | ([], [], [], [amount]) if of_images:
             return amount, None
-        case [], [], [], [amount, weight] if not of_images and not _may_be_ids(*numeric, patches):
+        case [], [], [], [amount, weight] if not of_images and not _may_be_ids(
+            amount, weight, patches
+        ):
             return amount, weight
     raise SceneQueryError(
         f"{path} can be read in more than one way: each row is an image with its coverage, or a "
@@ -251,14 +257,16 @@ def _counts(column: Column, patches: int, in_patches: bool) -> np.ndarray:
 
 
 def _weights(column: Column) -> np.ndarray:
-    """Among whole numbers of images, 1,234 is more likely to be a thousand than a little over 1."""
+    """Beside 900 or 0.5, 1,234 is as likely to be a thousand as a little over 1."""
     values = column.values()
-    marked = [(line, cell) for line, cell in column.cells if re.search("[.,]", cell)]
-    grouped = all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell) for _, cell in marked)
-    if marked and grouped and any(cell.isdigit() and int(cell) for _, cell in column.cells):
-        line, cell = marked[0]
-        raise SceneQueryError(
-            f"{column.path}, line {line}: {cell} is {number(cell)} or {re.sub('[.,]', '', cell)}. "
-            "Save the weights without thousands separators, or with another number of decimals."
-        )
+    for mark in ",.":
+        marked = [(line, cell) for line, cell in column.cells if mark in cell]
+        grouped = all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell) for _, cell in marked)
+        if marked and grouped and np.count_nonzero(values) > len(marked):
+            line, cell = marked[0]
+            raise SceneQueryError(
+                f"{column.path}, line {line}: {cell} is {number(cell)} or "
+                f"{cell.replace(mark, '')}. Save the weights without thousands separators, or "
+                "with another number of decimals."
+            )
     return values

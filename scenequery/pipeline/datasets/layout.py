@@ -90,7 +90,7 @@ class _Layout:
             if not (masks := files_under(folder, mask_files.SUFFIXES)):
                 continue
             images = [path for path in files_under(self.images) if folder not in path.parents]
-            given = self.classes and self._class_list()
+            given = self._class_list() if self.classes else None
             if cityscapes := published.read_cityscapes(images, masks, given):
                 return cityscapes
             classes = self._class_list(folder) or self._published_classes(folder, masks)

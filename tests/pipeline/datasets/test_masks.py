@@ -175,6 +175,11 @@ def test_a_large_mask_is_sampled_and_then_turned(tmp_path, monkeypatch, mask):
     assert read_datasets(tmp_path).present[0, :20, 0].min() == pytest.approx(1)
 
 
+def test_a_faulty_line_of_a_label_map_is_no_title(tmp_path):
+    with pytest.raises(SceneQueryError, match="sky:70,n/a,180"):
+        read_datasets(write(tmp_path, {"a.png": IDS}, LABELMAP.replace("130", "n/a")))
+
+
 def test_ids_above_255_survive(tmp_path):
     mask = np.array([300, 44, 65535], np.uint16)[IDS]
     dataset = read_datasets(write(tmp_path, {"a.png": mask}, "44 tree\n300 sky\n"))
