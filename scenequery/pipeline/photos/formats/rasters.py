@@ -100,8 +100,11 @@ def read_raster(page: "TiffPage", side: int, max_megapixels: float) -> Frame:
         white = white_level(colours[alpha > 0], measured=_is_map(page))
     image = reduced(as_image(colours, white, alpha), "RGBa", _orientation(page), side)
     to_srgb = page.iccprofile and profile_conversion(page.iccprofile, "RGB" if shown[1:] else "L")
-    usual_bands = 1 if page.photometric == _GREY else 3
-    return Frame(image, to_srgb or None, white != 255 or page.samplesperpixel != usual_bands)
+    usual_bands = [0] if page.photometric == _GREY else [0, 1, 2]
+    is_usual = (
+        page.dtype == np.uint8 and shown == usual_bands and page.samplesperpixel == len(shown)
+    )
+    return Frame(image, to_srgb or None, reinterpreted=not is_usual)
 
 
 def _orientation(page: "TiffPage") -> int:
