@@ -17,13 +17,17 @@ STRAY = 0.06
 """The share of a border that a caption or a time stamp may light."""
 MIN_BAR = 0.012
 """Lines thinner than this share of the frame are not bars."""
+PAIRED_EDGE, CLEAR_EDGE, SKY_EDGE = 0.6, 0.75, 0.9
+"""How much of its edge must show: for one of two equal bars, any bar, and a lone bar at the top."""
 
 
 def black_border(pixels: np.ndarray) -> np.ndarray | None:
     """Each pixel's share of border, as (side, side) float32, or None if there is no border."""
     last = len(pixels) - 1
-    corners = sorted(map(max, pixels[::last, ::last].reshape(-1, 3).tolist())) if last > 15 else []
-    if not corners or corners[1] > DARKEST_SCENE:  # Any border takes in two corners.
+    if last < 16:
+        return None
+    corners = sorted(map(max, pixels[::last, ::last].reshape(4, 3).tolist()))
+    if corners[1] > DARKEST_SCENE:  # Any border takes in two corners. Most photos stop here.
         return None
     red, green, blue = cv2.split(pixels)
     light = cv2.max(cv2.max(red, green), blue)
@@ -36,25 +40,33 @@ def _bars(light: np.ndarray) -> np.ndarray | None:
     side = len(light)
     inward = (light, light[::-1], light.T, light.T[::-1])
     dark = top, bottom, left, right = [_dark_depth(lines) for lines in inward]
-    if top + bottom >= side - 4 or left + right >= side - 4:
+    if not any(dark) or top + bottom >= side - 4 or left + right >= side - 4:
         return None
     # A bar meets the scene only between the bars that cross it.
     spans = 2 * [slice(left, side - right)] + 2 * [slice(top, side - bottom)]
     facing = [lines[:, span] for lines, span in zip(inward, spans, strict=True)]
     edges = [_edge_share(lines, depth) for lines, depth in zip(facing, dark, strict=True)]
 
+    if max(edges) < PAIRED_EDGE:
+        return None
+    inside = light[top : side - bottom, left : side - right]
+    if inside.size < light.size / 2 and np.mean(inside <= NOISE) > 1 / 4:  # Lettering on black
+        return None
+
     depths = np.zeros(4)
     for one, opposite in enumerate((1, 0, 3, 2)):
         # Of two equal bars, one may lie along a dark part of the scene.
         is_paired = abs(dark[one] - dark[opposite]) <= 1 and min(dark[one], dark[opposite]) > 0
-        if edges[one] >= 0.75 or (is_paired and max(edges[one], edges[opposite]) >= 0.6):
+        if edges[one] >= CLEAR_EDGE or (
+            is_paired and max(edges[one], edges[opposite]) >= PAIRED_EDGE
+        ):
             depths[one] = dark[one] + _dark_fraction(facing[one], dark[one])
     depths[depths < MIN_BAR * side] = 0
     found = np.flatnonzero(depths)
     if len(found) == 1:
         # A lone bar may be a wall in shadow or a night sky, unless it is pure black.
-        (one,) = found
-        if np.percentile(inward[one][: dark[one]], 60) > 0 or (one == 0 and edges[one] < 0.9):
+        one = int(found[0])
+        if np.percentile(inward[one][: dark[one]], 60) > 0 or (one == 0 and edges[one] < SKY_EDGE):
             return None
     if not len(found):
         return None
@@ -66,9 +78,9 @@ def _bars(light: np.ndarray) -> np.ndarray | None:
 def _dark_depth(lines: np.ndarray) -> int:
     """How many lines, from the first, are flat black but for a caption."""
     level = _level(lines)
-    if level > DARKEST_SCENE:
+    if level > DARKEST_SCENE or np.count_nonzero(lines[0] > level + NOISE) > lines.shape[1] / 4:
         return 0
-    lit = np.count_nonzero(lines > level + NOISE, axis=1) / lines.shape[1]
+    lit = (lines > level + NOISE).sum(axis=1, dtype=np.uint16) / lines.shape[1]
     before_scene = lit[: np.argmax(lit > min(0.5, 0.8 * lit.max()))]
     so_far = before_scene.cumsum() / np.arange(1, len(before_scene) + 1)
     # Compression rings in the lines next to the scene, so a bar's last need not be spotless.
@@ -96,6 +108,11 @@ def _dark_fraction(lines: np.ndarray, depth: int) -> float:
 
 def _outside_lenses(light: np.ndarray, level: int) -> np.ndarray | None:
     """The outside of one image circle, or of the two that a 360° camera puts side by side."""
+    # The smallest corners worth finding reach this far along the sides.
+    reach = len(light) // 20
+    ends = [*range(reach + 1), *range(-reach - 1, 0)]
+    if np.count_nonzero(light[:: len(light) - 1, ends] > level + NOISE) > len(ends) / 4:
+        return None
     if (outside := _outside_ellipse(light, level)) is not None:
         return outside
     halves = []

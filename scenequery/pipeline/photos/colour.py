@@ -83,8 +83,7 @@ def _code_points(image: Image.Image, file: IO[bytes]) -> tuple[int, int]:
 def _is_camera_adobe_rgb(image: Image.Image) -> bool:
     """A camera embeds no profile for Adobe RGB, but sets the interoperability index to R03."""
     # Looking for the bytes first spares other photos the parsing.
-    exif = image.info.get("exif", b"")
-    if exif.rfind(b"R03\0") < 0:
+    if image.format not in ("JPEG", "MPO") or b"R03\0" not in image.info.get("exif", b""):
         return False
     tags = image.getexif()
     return (

@@ -48,10 +48,14 @@ def is_housekeeping(parent: str, folder: str, neighbours: Iterable[os.DirEntry[s
     return sign is not None and any(entry.name.endswith(sign) for entry in neighbours)
 
 
-def paired_raws(raws: Iterable[str], others: Iterable[str]) -> set[str]:
-    """The RAW files whose shot is also among `others`, as a camera's JPEG or HEIF."""
-    shots = {_shot(name) for name in others if name.lower().endswith(CAMERA_SUFFIXES)}
-    return {name for name in raws if _shot(name) in shots}
+def paired_raws(names: list[str]) -> set[str]:
+    """The RAW files whose shot is also among the names as a camera's JPEG or HEIF."""
+    # A folder has few distinct endings, so one without RAW files costs next to nothing.
+    endings = {name[-4:] for name in names}
+    if not any(ending.lower() in RAW_SUFFIXES for ending in endings):
+        return set()
+    shots = {_shot(name) for name in names if name.lower().endswith(CAMERA_SUFFIXES)}
+    return {name for name in names if name.lower().endswith(RAW_SUFFIXES) and _shot(name) in shots}
 
 
 def _shot(name: str) -> str:

@@ -12,6 +12,8 @@ Conversion = Callable[[Image.Image], Image.Image]
 
 OVERSAMPLING = 4
 """A frame keeps at least this many pixels, each way, for each one that is wanted of it."""
+MIN_BLANK = 0.005
+"""A smaller share of the frame, such as a screenshot's rounded corners, is not worth telling."""
 STRIP_PIXELS = 16_000_000
 
 

@@ -23,7 +23,6 @@ IMAGE_SUFFIXES = (
 MAX_MEGAPIXELS = 300.0
 MAX_COUNTED_ENTRIES = 2000
 """How far the folders that are passed over are looked into, only to count their images."""
-_RAW_ENDINGS = frozenset(RAW_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,7 @@ def _add_files(
 ) -> list[os.DirEntry[str]]:
     """Add one folder's files to the listing, and return its subfolders."""
     names, stamps, first = listing.names, listing.stamps, len(listing.names)
-    folders, raws = [], []
+    folders = []
     for entry in entries:
         name = entry.name
         if name[0] == ".":
@@ -148,18 +147,16 @@ def _add_files(
         try:
             if entry.is_dir():
                 folders.append(entry)
-            elif (lower := name.lower()).endswith(suffixes) and not is_excluded(prefix + name):
+            elif name.lower().endswith(suffixes) and not is_excluded(path := prefix + name):
                 status = entry.stat()
                 if not status.st_ctime_ns:  # Python 3.12.0 to 3.12.2 leaves it out on Windows.
                     status = os.stat(entry.path)
                 if entry.is_file():
                     stamps.append(_stamp(status))
-                    names.append(prefix + name)
-                    if lower[-4:] in _RAW_ENDINGS:
-                        raws.append(names[-1])
+                    names.append(path)
         except OSError as error:
             listing.unreadable.append(Skipped(entry.path, str(error.strerror)))
-    if raws and (paired := paired_raws(raws, names[first:])):
+    if paired := paired_raws(names[first:]):
         kept = [name not in paired for name in names[first:]]
         names[first:] = compress(names[first:], kept)
         stamps[first:] = array("q", compress(stamps[first:], kept))

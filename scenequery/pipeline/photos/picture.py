@@ -8,10 +8,7 @@ import numpy as np
 from PIL import Image
 
 from scenequery.pipeline.photos.borders import black_border
-from scenequery.pipeline.photos.frames import Conversion, Frame
-
-MIN_BLANK = 0.005
-"""A smaller share of the frame, such as a screenshot's rounded corners, is not worth telling."""
+from scenequery.pipeline.photos.frames import MIN_BLANK, Conversion, Frame
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,8 @@ def test_bars(padding, level, kind, side):
     assert error(picture, np.pad(np.zeros((240, 320)), padding, constant_values=1)) < 0.01
     assert picture.pixels.max(axis=2).min() > 40
     # Compared coarsely, since the close-up leaves out the line where bar and scene mix.
-    close_up, twin = (read_square(saved(each), 20) for each in (picture.close_up.pixels, SCENE))
+    close_up = read_square(saved(picture.close_up.pixels), 10)
+    twin = read_square(saved(SCENE, kind), 10)
     assert np.abs(close_up.astype(int) - twin).mean() < 3
 
 
@@ -95,6 +96,8 @@ def dark_scenes():
         "dark land under a sunset": np.where((Y > 190)[..., None], night, SCENE),
         "moon": SCENE * ~outside(160, 70)[..., None],
         "product": SCENE * (abs(X - 160) + abs(Y - 120) < 115)[..., None],
+        "lettering": 255
+        * ((abs(Y - 120) < 30) & (abs(X - 160) < 100) & ((X % 40 < 10) | (abs(Y - 120) > 22))),
         "vignette": SCENE * vignette,
         "lens cap": 0 * SCENE,
     }

@@ -88,7 +88,7 @@ def test_a_cameras_adobe_rgb_needs_no_profile(tmp_path):
     exif[ExifTags.IFD.Exif] = {ExifTags.IFD.Interop: {1: "R03"}}
     adobe = image((LIGHT @ np.transpose(TO_ADOBE)) ** (1 / 2.2))
     adobe.save(tmp_path / "a.jpg", exif=exif, quality=100, subsampling=0, keep_rgb=True)
-    assert gap(tmp_path / "a.jpg") < 1
+    assert gap(tmp_path / "a.jpg") < 2 < 5 < gap(tmp_path / "a.jpg", np.asarray(adobe))
 
 
 @pytest.mark.parametrize(("transfer", "encode"), [(16, pq), (18, hlg)])

@@ -75,6 +75,11 @@ def test_grey_and_sixteen_bits(tmp_path, name):
     ] * 3
 
 
+def test_a_heic_with_an_alpha_band_and_no_exif(tmp_path):
+    save(PICTURE.convert("RGBA"), tmp_path / "a.heic", save_nclx_profile=False)
+    assert read_picture(tmp_path / "a.heic", 40).blank is None
+
+
 def test_a_wholly_transparent_image_is_white(tmp_path):
     assert (
         gap(tmp_path, Image.new("RGBA", (50, 50)), "a.png", Image.new("RGB", (50, 50), "white"))

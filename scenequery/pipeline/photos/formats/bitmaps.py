@@ -50,11 +50,11 @@ def read_deep_png(file: IO[bytes], side: int, max_megapixels: float) -> Frame | 
     if {"icc_profile", "srgb"} & header.info.keys() or conversion_of(header, file):
         return None
     file.seek(0)
-    samples = np.atleast_3d(
-        cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
-    )
+    decoded = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if decoded is None:
+        return None
     step = sampling_step(header.size, side)
-    samples = samples[::step, ::step]
+    samples = np.atleast_3d(decoded[::step, ::step])
     colours = samples[..., :3][..., ::-1]
     if (white := white_level(colours)) == 65535:
         return None

@@ -15,7 +15,7 @@ from scenequery.pipeline.photos.formats.samples import (
     sampling_step,
     white_level,
 )
-from scenequery.pipeline.photos.frames import Frame, is_transparency, reduced
+from scenequery.pipeline.photos.frames import MIN_BLANK, Frame, is_transparency, reduced
 from scenequery.pipeline.photos.opening import Size, check_size, first_bytes, turned_size
 
 if TYPE_CHECKING:
@@ -85,6 +85,8 @@ def read_raster(page: "TiffPage", side: int, max_megapixels: float) -> Frame:
     colours = samples[..., : len(shown)]
 
     alpha = np.where(_is_nodata(page, colours), np.uint8(0), np.uint8(255))
+    if page.dtype == np.uint8 and np.mean(alpha == 0) < MIN_BLANK:
+        alpha[:] = 255  # Glints and shadows that happen to have the nodata value
     if mask := _mask_of(page):
         alpha[_sampled(mask, [0], step)[..., 0] == 0] = 0
     if alpha_band:
@@ -168,7 +170,7 @@ def _is_nodata(page: "TiffPage", colours: np.ndarray) -> np.ndarray:
         value = float(declared.replace(",", "."))
         return missing | np.isclose(colours, np.float64(value), tolerance, 0).all(axis=-1)
     if _is_map(page):  # Warping leaves zeros around a scene, and no tag unless it is asked for.
-        return missing | _touching_the_edge(~colours.any(axis=-1))
+        return missing | _touching_the_edge(np.count_nonzero(colours, axis=-1) == 0)
     return missing
 
 

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, BinaryIO, cast
 
 from PIL import Image
 
@@ -72,7 +72,7 @@ def _opened(file: IO[bytes]) -> Iterator["RawPy"]:
     file.seek(0)
     try:
         with rawpy.RawPy() as raw:
-            raw.open_buffer(file)
+            raw.open_buffer(cast(BinaryIO, file))
             yield raw
     except rawpy.LibRawUnsufficientMemoryError as error:
         raise MemoryError from error
