@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from scenequery import telemetry
 from scenequery.errors import SceneQueryError, UnreachableMinimumError
 
 if TYPE_CHECKING:
@@ -12,12 +13,16 @@ if TYPE_CHECKING:
     from scenequery.pipeline.reports.demo import demo
     from scenequery.pipeline.reports.evaluation import evaluate
     from scenequery.pipeline.reports.exports import export, link_to
-    from scenequery.pipeline.search.answer import Answer, search
+    from scenequery.pipeline.search.answer import Answer
     from scenequery.pipeline.search.collection import Collection, index
+    from scenequery.pipeline.search.coverage_search import search
     from scenequery.pipeline.search.feedback_loop import FeedbackLoop, similar
     from scenequery.pipeline.search.prediction import predict
+    from scenequery.pipeline.search.words import words
     from scenequery.pipeline.training.calibrate import calibrate
     from scenequery.pipeline.training.train import train
+
+telemetry.turn_off()
 
 __all__ = [
     "Answer",
@@ -38,6 +43,7 @@ __all__ = [
     "search",
     "similar",
     "train",
+    "words",
 ]
 
 # Names load on first use, so that a search does not wait for what training imports.
@@ -48,10 +54,12 @@ _MODULES = {
     "pipeline.reports.demo": ("demo",),
     "pipeline.reports.evaluation": ("evaluate",),
     "pipeline.reports.exports": ("export", "link_to"),
-    "pipeline.search.answer": ("Answer", "search"),
+    "pipeline.search.answer": ("Answer",),
+    "pipeline.search.coverage_search": ("search",),
     "pipeline.search.collection": ("Collection", "index"),
     "pipeline.search.feedback_loop": ("FeedbackLoop", "similar"),
     "pipeline.search.prediction": ("predict",),
+    "pipeline.search.words": ("words",),
     "pipeline.training.calibrate": ("calibrate",),
     "pipeline.training.train": ("train",),
 }

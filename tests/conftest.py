@@ -12,6 +12,7 @@ from scenes import write_dataset, write_photos
 import scenequery
 from scenequery.features.extractor import Extractor
 from scenequery.pipeline.config import TrainConfig
+from scenequery.pipeline.photos import decoding
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -59,6 +60,16 @@ def collection(held_out, model, tmp_path):
     collection = scenequery.Collection(folder, model)
     collection.update()
     return collection
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The names of the files that have been opened as images."""
+    names, read = [], decoding.read_picture
+    monkeypatch.setattr(
+        decoding, "read_picture", lambda path, *a: names.append(Path(path).name) or read(path, *a)
+    )
+    return names
 
 
 @pytest.fixture(scope="session")

@@ -30,15 +30,15 @@ def test_every_format_is_indexed_and_orientations_agree(data, backbone):
     turned = scenequery.Collection(data / "formats/orientation")
     assert turned.update().reused == 8
     # Each picture shows its own digit, which sways the detector where it is unsure: wet rock.
-    spreads = np.ptp(turned.view.estimates.coverage / 655.35, axis=1)
-    for concept, spread in zip(turned.concepts, spreads, strict=True):
+    spreads = np.ptp(turned.coverage([[name] for name in turned.featured]), axis=1) / 655.35
+    for concept, spread in zip(turned.featured, spreads, strict=True):
         assert spread < (4 if concept == "water" else 2)
 
 
 def test_the_built_in_model(data, backbone, home):
     backbone("mobilenet")
     model = scenequery.Model.load()
-    assert BUILT_IN.stat().st_size < 5e6
+    assert BUILT_IN["fast"].stat().st_size < 5e6
     assert all(figures["patch_f1"] >= 0.5 for figures in model.card["quality"].values())
     scores = scenequery.evaluate(data / "stanford/test").methods["calibrated"]
     assert scores.f1 >= 0.79 and scores.inside >= 0.8

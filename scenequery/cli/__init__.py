@@ -16,14 +16,29 @@ from scenequery.cli.options import StrictGroup
 from scenequery.cli.search import demo, search
 from scenequery.cli.similar import similar
 from scenequery.cli.terminal import tell
-from scenequery.cli.train import calibrate, card, train
+from scenequery.cli.train import calibrate, train
+from scenequery.cli.words import card, words
 from scenequery.errors import SceneQueryError
 
 MISTAKE, INTERRUPTED = 2, 130
 
 app = StrictGroup(
     "scenequery",
-    [demo, search, similar, index, export, serve, train, calibrate, evaluate, predict, run, card],
+    [
+        demo,
+        search,
+        words,
+        similar,
+        index,
+        export,
+        serve,
+        train,
+        calibrate,
+        evaluate,
+        predict,
+        run,
+        card,
+    ],
     help="Find images by what covers them, with a forecast of how good the answer is.",
     context_settings={
         "help_option_names": ["-h", "--help"],

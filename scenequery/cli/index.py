@@ -10,9 +10,10 @@ import scenequery
 from scenequery.cli import options
 from scenequery.cli.folder import Folder
 from scenequery.cli.options import flag, refuse
-from scenequery.cli.terminal import print_json, tell
+from scenequery.cli.terminal import print_json, progress_bars, tell
 from scenequery.errors import SceneQueryError
 from scenequery.pipeline.outputs import COVERAGES, output_file, output_folder
+from scenequery.retrieval.query import parse_sums
 
 
 @command()
@@ -28,20 +29,20 @@ def index(jobs: int | None, scheduler: str | None, as_json: bool, **where: Any) 
     if as_json:
         print_json(report)
     else:
-        print(
-            f"{report.indexed:,} indexed, {report.reused:,} reused, {len(report.skipped):,} skipped"
-        )
+        print(report.summary())
 
 
 @command()
 @options.folder
 @options.output("FILE", "Default: stdout.")
+@option("--concepts", metavar="A,B", help="Words or sums. Default: the model's featured ones.")
 @flag("--ranges", help="Add each coverage's 90% range.")
 @option("--taught", metavar="CONCEPT", help="Write its paintings as a dataset folder instead.")
 @flag("--random-only", help="With --taught: only the fair sample, for `calibrate`.")
 @options.as_json
 def export(
     output: Path | None,
+    concepts: str | None,
     ranges: bool,
     taught: str | None,
     random_only: bool,
@@ -54,17 +55,26 @@ def export(
     if taught is None:
         refuse("--random-only", when="without --taught")
     else:
-        refuse("--ranges", when="with --taught")
+        refuse("--ranges", "--concepts", when="with --taught")
     if output:
         output = (
             output_file(output, COVERAGES) if taught is None else output_folder(output, empty=True)
         )
-    (folder := Folder(**where)).update()
-    collection = folder.collection
+    collection = (folder := Folder(**where)).collection
+    if concepts is not None:
+        parse_sums(concepts, collection.possible_names)
+    folder.update()
     if taught is not None and output:
         collection.teach(taught).export(output, random_only)
     else:
-        scenequery.export(collection, output or sys.stdout, ranges=ranges)
+        with progress_bars() as progress:
+            scenequery.export(
+                collection,
+                output or sys.stdout,
+                concepts=concepts,
+                ranges=ranges,
+                progress=progress,
+            )
     if as_json:
         print_json({"output": str(output), "images": len(collection)})
 

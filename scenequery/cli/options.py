@@ -67,11 +67,14 @@ def output(metavar: str, help: str, default: str | None = None) -> Callable[[Any
 
 labelled = click.argument("datasets", metavar="DATASET...", type=PATH, nargs=-1)
 as_json = flag("--json", "as_json", help="Print one JSON object.")
-model = click.option("--model", type=PATH, metavar="FILE", help="Default: the built-in one.")
+model = click.option(
+    "--model", type=PATH, metavar="MODEL", help="fast (the default), accurate, or a file."
+)
 folder = together(
     click.argument("folder", type=PATH),
     model,
     click.option("--index", type=PATH, metavar="DIR", help="Default: in your data folder."),
+    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these out. Repeatable."),
     flag("--no-update", help="Use the index as it is."),
     click.option("--max-megapixels", default=MAX_MEGAPIXELS, help="Refuse larger images."),
 )

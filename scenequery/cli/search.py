@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from click import argument, command, option
+from click import IntRange, argument, command, option
 
 import scenequery
 from scenequery.cli import options
@@ -57,6 +57,8 @@ def demo(output: Path, model: Path | None, as_json: bool) -> None:
     default="complete",
     help="For the paper's methods: also two-class, uniform or a file.",
 )
+@option("--second-look", type=PATH, metavar="MODEL", help="Have it judge the doubtful images.")
+@option("--look-at", type=IntRange(min=1), help="How many. Default: a fifth, and at most 200.")
 @flag("--forecast-only", help="List no images.")
 @options.as_json
 @flag("--csv", "as_csv", help="Print CSV.")
@@ -71,6 +73,8 @@ def search(
     top: int | None,
     method: str,
     distribution: str,
+    second_look: Path | None,
+    look_at: int | None,
     forecast_only: bool,
     as_json: bool,
     as_csv: bool,
@@ -79,7 +83,7 @@ def search(
     link_to: Path | None,
     **where: Any,
 ) -> None:
-    """Find images by what covers them, as in "sky 20-40%, no building"."""
+    """Find images by what covers them, as in "beach >30%, no people"."""
     # A mistake should show before a long wait for the index, not after it.
     if as_json + as_csv + null > 1:
         raise SceneQueryError("Choose one of --json, --csv and -0.")
@@ -96,20 +100,29 @@ def search(
         from scenequery.pipeline.reports.exports import describe_links, link_folder
 
         link_folder(link_to, collection)
-    parse_query(query, [*collection.model.concepts, *collection.labels.concepts()])
+    parse_query(query, collection.possible_names)
+    if second_look is None:
+        refuse("--look-at", when="without --second-look")
+    else:
+        refuse("--method", when="with --second-look")
+        scenequery.Model.load(second_look)
     Goal(goal, min_precision, min_recall)
 
     folder.update()
-    answer = scenequery.search(
-        collection,
-        query,
-        goal=goal,
-        min_precision=min_precision,
-        min_recall=min_recall,
-        top=top,
-        method=chosen,
-        distribution=distribution,
-    )
+    with progress_bars() as progress:
+        answer = scenequery.search(
+            collection,
+            query,
+            goal=goal,
+            min_precision=min_precision,
+            min_recall=min_recall,
+            top=top,
+            method=chosen,
+            distribution=distribution,
+            second_look=second_look,
+            look_at=look_at,
+            progress=progress,
+        )
     if html:
         scenequery.contact_sheet(answer, html)
     if link_to:
@@ -118,7 +131,7 @@ def search(
         print_json(answer.as_dict(results=not forecast_only))
     elif not forecast_only:
         _print_answer(answer, as_csv, null)
-    tell(*(f"{name!r} is as you taught it." for name in answer.plan["taught"]), answer.summary())
+    tell(*answer.notes(), answer.summary())
 
 
 def _print_answer(answer: "Answer", as_csv: bool = False, null: bool = False) -> None:

@@ -1,7 +1,7 @@
-"""The commands that make a model, and the one that describes it."""
+"""The commands that make a model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from click import IntRange, command, option
 
@@ -9,6 +9,7 @@ import scenequery
 from scenequery.cli import options
 from scenequery.cli.options import PATH, flag
 from scenequery.cli.terminal import print_json, print_table, progress_bars, tell, tell_skipped
+from scenequery.cli.words import print_quality
 from scenequery.errors import SceneQueryError
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ making_a_model = options.together(
 
 @command()
 @making_a_model
+@option("--words", metavar="A,B", help="Learn these by name, from folders without labels.")
 @option("--preset", help="fast (the default), accurate, classic or paper.")
 @option("--config", type=PATH, metavar="FILE", help="A TOML config.")
 @option("--seed", type=IntRange(min=0), help="The same seed gives the same model.")
@@ -33,15 +35,22 @@ def train(
     output: Path | None,
     dry_run: bool,
     as_json: bool,
+    words: str | None,
     preset: str | None,
     config: Path | None,
     seed: int | None,
 ) -> None:
-    """Train a model on labelled folders, label files or TOML configs."""
+    """Train a model on labelled folders, label files or TOML configs, or by name."""
     _check_output(output, [config, *datasets], dry_run)
     with progress_bars() as progress:
         plan = scenequery.train(
-            datasets, preset=preset, config=config, seed=seed, dry_run=True, progress=progress
+            datasets,
+            words=words,
+            preset=preset,
+            config=config,
+            seed=seed,
+            dry_run=True,
+            progress=progress,
         )
     _carry_out(plan, output, as_json, show_quality=True)
 
@@ -63,26 +72,6 @@ def calibrate(
     _carry_out(plan, output, as_json)
 
 
-@command()
-@options.model
-@options.as_json
-def card(model: Path | None, as_json: bool) -> None:
-    """Show a model's concepts, sources and measured quality."""
-    from scenequery.pipeline.model import as_model
-
-    facts = as_model(model).card
-    if as_json:
-        print_json(facts)
-        return
-    tell(f"Trained on {facts['images']} images of {', '.join(facts['sources'])}. {facts['about']}")
-    _print_quality(facts, stderr=False)
-
-
-def _print_quality(card: dict[str, Any], stderr: bool) -> None:
-    rows = [(name, *figures.values()) for name, figures in card["quality"].items()]
-    print_table(["concept", "patch F1, out of fold", "coverage error", "images"], rows, stderr)
-
-
 def _check_output(output: Path | None, inputs: list[Path | None], dry_run: bool) -> None:
     from scenequery.pipeline.training.plan import check_model_output
 
@@ -96,12 +85,14 @@ def _carry_out(
 ) -> None:
     """Show what was understood of the labels and, given an output, make the model."""
     _print_readings(plan.readings, stderr=as_json or output is not None)
+    if not plan.readings:
+        tell(f"{plan.images:,} photos to learn from.")
     summary = {"images": plan.images, "coverage": plan.coverage}
     if output is not None:
         with progress_bars() as progress:
             trained = plan.run(output, progress=progress)
         if show_quality:
-            _print_quality(trained.model.card, stderr=True)
+            print_quality(trained.model, stderr=True)
         named = {problem for reading in plan.readings for problem in reading.skipped}
         tell_skipped([problem for problem in trained.skipped if problem not in named])
         tell(*trained.notes, f"Wrote {output}")

@@ -8,6 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from scenequery.detectors.examples import Examples
+from scenequery.detectors.maps import StoredAsMaps
+from scenequery.probability import log_odds, sigmoid
 
 Arrays = dict[str, np.ndarray]
 
@@ -29,7 +31,7 @@ class ClusterSettings:
 
 
 @dataclass(frozen=True)
-class ClusterDetector:
+class ClusterDetector(StoredAsMaps):
     """One mixture for each feature set.
 
     Its voices are each set alone, each pair (the purer cluster's vote counts), and first `pooled`,
@@ -122,10 +124,5 @@ def _membership(arrays: Arrays, name: str, patches: np.ndarray) -> np.ndarray:
 
 def _pool(votes: list[np.ndarray], prior: np.ndarray) -> np.ndarray:
     """Add the sets' evidence. Colour and texture each count twice among the three, so halve it."""
-
-    def log_odds(probability: np.ndarray) -> np.ndarray:
-        probability = probability.clip(1e-5, 1 - 1e-5)
-        return np.log(probability / (1 - probability))
-
     evidence = sum(log_odds(vote) - log_odds(prior) for vote in votes)
-    return 1 / (1 + np.exp(-log_odds(prior) - evidence / 2))
+    return sigmoid(log_odds(prior) + evidence / 2)

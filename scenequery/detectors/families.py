@@ -4,15 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LEVELS = 255
+from scenequery.detectors.maps import PLAIN_LEVEL
+
 ENVELOPE_SIZE = 13
-PLAIN_LEVEL = 128
 POSITIVE_SHARE = 0.5
-
-
-def as_levels(scores: np.ndarray) -> np.ndarray:
-    """Probabilities rounded to bytes, the form in which they are stored and thresholded."""
-    return (scores * LEVELS + 0.5).astype(np.uint8)
 
 
 def patch_truth(present: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -22,6 +17,12 @@ def patch_truth(present: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.
     is not counted.
     """
     return present >= POSITIVE_SHARE * known, known >= 0.5
+
+
+def positive_patches(present: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """How many patches of each image each concept mostly fills, shape (images, concepts)."""
+    positive, counted = patch_truth(present, known)
+    return (positive & counted).sum(axis=1)
 
 
 def tally(levels: np.ndarray, present: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -87,13 +88,13 @@ class Families:
             voice, level.astype(np.uint8), curves.p[where], curves.q[where], curves.precision[where]
         )
 
-    def count(self, levels: np.ndarray) -> np.ndarray:
-        """How many patches each member accepts, shape (images, concepts, members)."""
-        by_concept = np.ascontiguousarray(levels.transpose(0, 3, 2, 1))
-        heard = by_concept[:, np.arange(len(self.voice))[:, None], self.voice]
-        return (heard >= self.level[..., None]).sum(
-            axis=3, dtype=np.min_scalar_type(levels.shape[1])
-        )
+    def count(self, column: int, levels: np.ndarray) -> np.ndarray:
+        """How many patches each of one concept's members accepts, shape (images, members).
+
+        `levels` has shape (images, voices, patches).
+        """
+        accepted = levels[:, self.voice[column]] >= self.level[column, :, None]
+        return accepted.sum(axis=2, dtype=np.min_scalar_type(levels.shape[2]))
 
 
 def _envelope(precision: np.ndarray, recall: np.ndarray) -> list[int]:

@@ -13,6 +13,8 @@ from typing import ClassVar
 import numpy as np
 
 from scenequery.detectors.examples import Examples
+from scenequery.detectors.maps import StoredAsMaps
+from scenequery.probability import sigmoid
 
 Arrays = dict[str, np.ndarray]
 
@@ -32,7 +34,7 @@ class NetworkSettings:
 
 
 @dataclass(frozen=True)
-class NetworkDetector:
+class NetworkDetector(StoredAsMaps):
     kind: ClassVar[str] = "network"
     voices: ClassVar[tuple[str, ...]] = ("network",)
 
@@ -71,10 +73,6 @@ def fit_network(examples: Examples, settings: NetworkSettings, seed: int) -> Net
     return NetworkDetector(weights)
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
-
-
 def gradients(
     weights: Arrays, features: np.ndarray, present: np.ndarray, known: np.ndarray, kept: np.ndarray
 ) -> Arrays:
@@ -82,17 +80,17 @@ def gradients(
     first, second, logits = _forward(weights, features, kept)
     patches = features.shape[1]
     d_logits = (sigmoid(logits) * known - present) / logits.size
-    d_second = _times(d_logits, weights["output"].T) * (second > 0)
+    d_second = times(d_logits, weights["output"].T) * (second > 0)
     d_near = neighbourhood_means(patches).T @ d_second
     d_whole = d_second.sum(axis=1)
-    d_first = _times(d_second, weights["own"].T) + _times(d_near, weights["near"].T)
+    d_first = times(d_second, weights["own"].T) + times(d_near, weights["near"].T)
     d_first += (d_whole @ weights["whole"].T / patches)[:, None]
     d_first *= kept
     d_first *= first > 0
     d_place = d_first.sum(axis=0)
     return {
         "input": _outer(features, d_first),
-        "position": _positions(patches).T @ d_place,
+        "position": positions(patches).T @ d_place,
         "input_bias": d_place.sum(axis=0),
         "own": _outer(first, d_second),
         "near": _outer(first, d_near),
@@ -116,27 +114,27 @@ def _forward(
     weights: Arrays, features: np.ndarray, kept: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     patches = features.shape[1]
-    first = _times(features, weights["input"])
-    first += _positions(patches) @ weights["position"] + weights["input_bias"]
+    first = times(features, weights["input"])
+    first += positions(patches) @ weights["position"] + weights["input_bias"]
     np.maximum(first, 0, out=first)
     if kept is not None:
         first *= kept
-    second = _times(first, weights["own"])
-    second += neighbourhood_means(patches) @ _times(first, weights["near"])
+    second = times(first, weights["own"])
+    second += neighbourhood_means(patches) @ times(first, weights["near"])
     second += (first.mean(axis=1) @ weights["whole"] + weights["context_bias"])[:, None]
     np.maximum(second, 0, out=second)
-    return first, second, _times(second, weights["output"]) + weights["output_bias"]
+    return first, second, times(second, weights["output"]) + weights["output_bias"]
 
 
 @cache
-def _positions(patches: int) -> np.ndarray:
+def positions(patches: int) -> np.ndarray:
     """Height, and distance from the middle each way. Left and right are alike."""
     span = np.linspace(-1.5, 1.5, isqrt(patches), dtype=np.float32)
     row, column = np.repeat(span, len(span)), np.tile(span, len(span))
     return 2 * np.stack([row, row**2 - 1, column**2 - 1], axis=1)
 
 
-def _times(batch: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def times(batch: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """batch @ matrix, as one large product and not one for each image."""
     return (batch.reshape(-1, batch.shape[-1]) @ matrix).reshape(*batch.shape[:-1], -1)
 

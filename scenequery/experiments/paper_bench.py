@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenequery.detectors.families import Curves, as_levels, tally
+from scenequery.detectors.families import Curves, positive_patches, tally
 from scenequery.pipeline.model import Model
 from scenequery.pipeline.training.described import Described
-from scenequery.pipeline.training.fit import positive_patches
-from scenequery.pipeline.training.held_out import detect_all, without_training_images
+from scenequery.pipeline.training.held_out import without_training_images
 from scenequery.retrieval.goals import Goal
+from scenequery.retrieval.lexicon import unknown_concept
 from scenequery.retrieval.paper.binomial import (
     Counts,
     Prediction,
@@ -22,7 +22,7 @@ from scenequery.retrieval.paper.binomial import (
     uniform_distribution,
 )
 from scenequery.retrieval.paper.optimiser import PaperMethod, Plan, make_plan
-from scenequery.retrieval.query import Interval, unknown_concept
+from scenequery.retrieval.query import Interval
 
 FLIPPING_ROUNDS = 133
 DISTRIBUTIONS = ("complete", "two-class", "uniform")
@@ -50,17 +50,19 @@ class Bench:
 
     def __init__(self, described: Described, model: Model, flipped: bool) -> None:
         self.model, self.flipped = model, flipped
-        described = described.with_concepts(model.concepts)
+        described = described.with_concepts(model.rated)
         self._held_out = without_training_images(described, model)[0]
         self.dataset = (described if flipped else self._held_out).dataset
-        self._truth, self._counts = self.dataset.truth, positive_patches(self.dataset)
-        self._reported = detect_all(self._held_out, model)[2]
+        self._truth, self._counts = (
+            self.dataset.truth,
+            positive_patches(self.dataset.present, self.dataset.known),
+        )
         self._random = np.random.default_rng(0)
 
     def column(self, concept: str) -> int:
-        if concept not in self.model.concepts:
-            raise unknown_concept(concept, self.model.concepts)
-        return self.model.concepts.index(concept)
+        if concept not in self.model.rated:
+            raise unknown_concept(concept, self.model.rated)
+        return self.model.rated.index(concept)
 
     def distribution(self, concept: str, kind: str = "complete") -> np.ndarray:
         column, patches = self.column(concept), self.model.patches
@@ -75,10 +77,9 @@ class Bench:
         """The 13 detectors on the concept's envelope, from high recall to high precision."""
         column, families = self.column(concept), self.model.families
         rates = map(Rates, families.p[column].tolist(), families.q[column].tolist())
+        reported = self.model.family_counts(concept, self._held_out.features)
         tested = [
-            self._flipping(concept, r)
-            if self.flipped
-            else Tested(r, self._reported[None, :, column, member])
+            self._flipping(concept, r) if self.flipped else Tested(r, reported[None, :, member])
             for member, r in enumerate(rates)
         ]
         return tested[1:]
@@ -97,9 +98,11 @@ class Bench:
         return [family[round(m)] for m in np.linspace(1, len(family) - 2, len(accuracies))]
 
     def voice_curves(self) -> Curves:
-        examples = self._held_out.examples
-        levels = as_levels(self.model.detector.scores(examples.features(slice(None))))
-        return Curves.of(tally(levels, examples.present, examples.known))
+        examples, levels = (
+            self._held_out.examples,
+            self.model.voices(self._held_out.features, self.model.rated),
+        )
+        return Curves.of(tally(levels.transpose(0, 3, 2, 1), examples.present, examples.known))
 
     def query(self, concept: str, low: float, high: float) -> "Query":
         interval, column = Interval(low, high), self.column(concept)

@@ -9,7 +9,7 @@ from scenequery.errors import UnreachableMinimumError
 from scenequery.experiments.paper_bench import DISTRIBUTIONS, Bench, Figures
 from scenequery.pipeline.photos.decoding import thumbnail
 from scenequery.pipeline.reports.page import Plot, panels
-from scenequery.retrieval.calibrated.calibration import even_sample
+from scenequery.retrieval.estimates import even_sample
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.paper.binomial import Counts, all_intervals
 from scenequery.retrieval.paper.optimiser import PaperMethod

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 import xxhash
 from pydantic import BaseModel, TypeAdapter, ValidationError, model_validator
@@ -13,7 +13,7 @@ from scenequery.errors import SceneQueryError
 from scenequery.files import write_atomically
 from scenequery.pipeline.config import DatasetConfig, Location, Strict, TrainConfig
 from scenequery.pipeline.datasets.dataset import read_datasets
-from scenequery.pipeline.model import BUILT_IN, Model
+from scenequery.pipeline.model import BUILT_IN, Model, as_model
 from scenequery.pipeline.photos.listing import content_digest, list_files
 from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.training.described import Described, describe
@@ -22,8 +22,8 @@ from scenequery.pipeline.workers import Progress
 
 Result = TypeVar("Result")
 
-ModelSource = TrainConfig | Path | None
-"""How to train a model, a model file, or None for the built-in one."""
+ModelSource = TrainConfig | Path | str | None
+"""How to train a model, a model file, a built-in model's name, or None for the default."""
 
 
 class Experiment(Strict):
@@ -35,7 +35,7 @@ class Experiment(Strict):
 class WithModel(Strict):
     """Names a model file, or says how to train one. With neither, the built-in model is used."""
 
-    model: Location | None = None
+    model: Literal["fast", "accurate"] | Location | None = None
     train: TrainConfig | None = None
 
     @model_validator(mode="after")
@@ -74,7 +74,7 @@ class Stages:
 
     def model(self, source: ModelSource) -> Model:
         if not isinstance(source, TrainConfig):
-            return Model.load(source or BUILT_IN)
+            return as_model(source)
         path = self._path(source, "safetensors")
         with suppress(SceneQueryError):
             return self._reusing(f"training ({source.preset})", path, Model.load(path))
@@ -122,4 +122,5 @@ def _fingerprint(value: object) -> object:
 @cache
 def _code_digest() -> list[bytes]:
     """Results of another version of the program are not reused."""
-    return [content_digest(path) for path in [BUILT_IN, *sorted(BUILT_IN.parent.rglob("*.py"))]]
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return [content_digest(path) for path in [*BUILT_IN.values(), *sources]]

@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from scenequery.detectors.families import POSITIVE_SHARE, Curves, as_levels, tally
+from scenequery.detectors.families import POSITIVE_SHARE, Curves, tally
+from scenequery.detectors.maps import as_levels
 from scenequery.errors import SceneQueryError
 from scenequery.experiments.stages import Experiment, Stages, WithModel
 from scenequery.pipeline.config import DatasetEntry, Names, TrainConfig
-from scenequery.pipeline.model import Detector
 from scenequery.pipeline.reports.page import Plot, Section, Table, literal, panels
 from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.training.described import Described
-from scenequery.pipeline.training.fit import detector_fit
-from scenequery.retrieval.query import unknown_concept
+from scenequery.pipeline.training.fit import MaskDetector, detector_fit
+from scenequery.retrieval.lexicon import unknown_concept
 
 STARTERS = 2
 LEAST_STARTING_PATCHES = 5
@@ -99,9 +99,9 @@ def _lesson(
     if len(showing) < STARTERS or len(masks) < count:
         raise SceneQueryError(f"Too few images to teach {concept!r}.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as labels:
-        lesson = Collection(indexed.folder, indexed.model, indexed.store.directory, labels).teach(
-            concept
-        )
+        lesson = Collection(
+            indexed.folder, indexed.model, indexed.index.store.directory, labels
+        ).teach(concept)
         for path in np.random.default_rng(seed).permutation(showing)[:STARTERS].tolist():
             lesson.paint(path, masks[path])
         curve = [float(_patch_f1(lesson.detector(), test)[0])]
@@ -116,7 +116,7 @@ def _lesson(
     return curve
 
 
-def _patch_f1(detector: Detector, test: Described) -> np.ndarray:
+def _patch_f1(detector: MaskDetector, test: Described) -> np.ndarray:
     examples = test.examples
     counts = [
         tally(

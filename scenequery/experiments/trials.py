@@ -102,5 +102,5 @@ def _groups(described: Described, holdout: Holdout) -> np.ndarray:
         from sklearn.cluster import KMeans
 
         clusters = KMeans(min(CLUSTERS_A_PART * holdout.parts, len(described)), random_state=0)
-        return clusters.fit_predict(directions(described.embeddings))
+        return clusters.fit_predict(directions(described.features.embeddings))
     return np.random.default_rng(0).permutation(len(described))

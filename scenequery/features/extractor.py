@@ -1,9 +1,12 @@
 """The choice of features, as a model records it."""
 
+import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import xxhash
 
 from scenequery.features.packing import pack_embeddings, pack_patches
 
@@ -25,6 +28,12 @@ class Extractor:
     kind: FeatureKind
     grid: int = 10
     texture_edges: tuple[tuple[float, ...], ...] = STANDARD_TEXTURE_EDGES
+
+    @cached_property
+    def key(self) -> str:
+        """The name of the index layer. A new field may join only where it is not the default."""
+        identity = {"kind": self.kind, "grid": self.grid, "texture_edges": self.texture_edges}
+        return xxhash.xxh3_64_hexdigest(json.dumps(identity).encode())
 
     @property
     def side(self) -> int:

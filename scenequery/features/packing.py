@@ -4,10 +4,41 @@ Each channel of each image is rounded to 16 levels between its own least and gre
 needs no training and so suits any kind of image.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isqrt
+
 import numpy as np
 
 EMBEDDING_SCALE = 127
 _RANGE_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Features:
+    """One row for each image. `blank` is the blank share of each patch, from 0 to 255."""
+
+    packed: np.ndarray
+    embeddings: np.ndarray
+    blank: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Features":
+        return Features(self.packed[rows], self.embeddings[rows], self.blank[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Features"]) -> "Features":
+        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+    def batches(self, size: int = 32) -> list["Features"]:
+        """Few enough images at a time for their unpacked patches to stay in the cache."""
+        return [self[start : start + size] for start in range(0, len(self), size)]
+
+    def patches(self) -> np.ndarray:
+        """Shape (images, patches, channels)."""
+        return unpack_patches(self.packed, isqrt(self.blank.shape[1]))
 
 
 def pack_patches(patches: np.ndarray) -> np.ndarray:

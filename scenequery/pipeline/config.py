@@ -20,9 +20,9 @@ from pydantic import (
 from scenequery.errors import SceneQueryError
 from scenequery.features.extractor import FeatureKind
 from scenequery.files import data_sets_folder, read_text
-from scenequery.retrieval.query import concept_name
+from scenequery.retrieval.lexicon import concept_name
 
-DetectorKind = Literal["network", "clusters"]
+DetectorKind = Literal["network", "clusters", "words"]
 LabelFormat = Literal["masks", "labelme", "coco", "yolo", "patches"]
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -31,6 +31,14 @@ PRESETS: dict[str, tuple[FeatureKind, DetectorKind]] = {
     "accurate": ("dinov2", "network"),
     "classic": ("classic", "network"),
     "paper": ("histograms", "clusters"),
+}
+_ON_MASKS = ("datasets", "features", "detector", "concepts")
+_CHOOSING = ("grid", "optional_concepts", "least_patch_f1")
+KEYS_IN_USE = {
+    "network": (*_ON_MASKS, *_CHOOSING, "epochs", "absence_weight"),
+    "clusters": (*_ON_MASKS, *_CHOOSING, "absence_weight"),
+    "words": (*_ON_MASKS, "photos", "steps"),
+    "names": ("photos", "words"),
 }
 DATA_PREFIX = "$SCENEQUERY_DATA"
 
@@ -89,6 +97,8 @@ class DatasetConfig(Strict):
     rename: dict[Name, Names] = {}
     background: Names = []
     unknown: Names = []
+    left_out: bool = False
+    """For the "words" detector: also train without its words' masks, to see how such words err."""
 
     @model_validator(mode="after")
     def _said_once(self) -> Self:
@@ -109,8 +119,21 @@ DatasetEntry = Annotated[DatasetConfig, BeforeValidator(_dataset_table)]
 DatasetEntries = Annotated[list[DatasetEntry], BeforeValidator(_listed)]
 
 
+class PhotosConfig(Strict):
+    """A folder without labels. Of more than `most` photos, a fixed random choice is used."""
+
+    path: Location
+    most: int = Field(2000, ge=1)
+
+
+PhotosEntry = Annotated[PhotosConfig, BeforeValidator(_dataset_table)]
+
+
 class TrainConfig(Strict):
     datasets: DatasetEntries = []
+    photos: Annotated[list[PhotosEntry], BeforeValidator(_listed)] = []
+    words: Names = []
+    """Words to add to the preset's built-in model, as the teacher sees them in `photos`."""
     preset: Annotated[str, AfterValidator(str.lower)] = "fast"
     features: FeatureKind | None = None
     detector: DetectorKind | None = None
@@ -118,6 +141,7 @@ class TrainConfig(Strict):
     folds: int = Field(5, ge=2, le=20)
     seed: int = Field(0, ge=0, lt=2**32)
     epochs: int = Field(60, ge=1, le=1000)
+    steps: int = Field(5000, ge=10, le=1_000_000)
     concepts: Names = []
     optional_concepts: Names = []
     least_patch_f1: float = Field(0.5, ge=0, le=1)
@@ -132,6 +156,21 @@ class TrainConfig(Strict):
     @property
     def detector_kind(self) -> DetectorKind:
         return self.detector or PRESETS[self.preset][1]
+
+    def refuse_idle_keys(self) -> None:
+        """Once all the parts are joined, refuse a setting that this kind of training ignores."""
+        kind = "names" if self.words else self.detector_kind
+        used = {"preset", "folds", "seed", "card", *KEYS_IN_USE[kind]}
+        if not self.optional_concepts:
+            used -= {"least_patch_f1"}
+        given = {key for key in self.model_fields_set if getattr(self, key) not in (None, [], {})}
+        if kind != "words" and any(dataset.left_out for dataset in self.datasets):
+            given.add("left_out")
+        for key in sorted(given - used):
+            training = "words by name" if self.words else f'this "{kind}" detector'
+            raise SceneQueryError(f"`{key}` has no effect when training {training}. Leave it out.")
+        if self.words and (self.preset not in ("fast", "accurate") or not self.photos):
+            raise SceneQueryError("Words need a folder of photos, and the preset fast or accurate.")
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

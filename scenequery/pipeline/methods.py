@@ -12,7 +12,8 @@ import numpy as np
 from scenequery.errors import SceneQueryError, UnreachableMinimumError
 from scenequery.pipeline.model import Model
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
-from scenequery.retrieval.calibrated.forecast import Condition, Forecast, Outlook
+from scenequery.retrieval.calibrated.outlook import Forecast, Outlook, look_ahead
+from scenequery.retrieval.calibrated.ranking import Condition
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.paper.binomial import Rates, as_counts
 from scenequery.retrieval.paper.optimiser import PaperMethod, make_plan
@@ -41,29 +42,29 @@ def select_calibrated(
     conditions: Sequence[Condition], goal: Goal, top: int | None = None, hint: str = CALIBRATE_HINT
 ) -> Selection:
     """`top` takes the best so many images, whatever the goal."""
-    outlook = Outlook(conditions)
-    obstacle = next(filter(None, (belief.obstacle for belief, _ in conditions)), None)
+    outlook = look_ahead(conditions)
+    obstacle = next(filter(None, (condition.belief.obstacle for condition in conditions)), None)
     if obstacle is None:
-        rows = outlook.order[: outlook.choose(goal) if top is None else top]
+        rows = outlook.ranking.order[: outlook.choose(goal) if top is None else top]
         return Selection(rows, outlook.forecast(len(rows)), {}, outlook)
     reason = f"No forecast: {obstacle}. {hint}"
     if goal.min_precision or goal.min_recall:
         raise UnreachableMinimumError(f"A minimum cannot be promised. {reason}")
-    rows = outlook.order[: outlook.guess(goal) if top is None else top]
+    rows = outlook.ranking.order[: outlook.guess(goal) if top is None else top]
     return Selection(rows, Forecast(None, None, reason=reason))
 
 
 def select_by_paper(
     method: PaperMethod,
     model: Model,
-    column: int,
+    concept: str,
     counts: np.ndarray,
     interval: Interval,
     goal: Goal,
     distribution: np.ndarray | None = None,
 ) -> Selection:
     """`counts` is (images, members): the patches that each of the concept's detectors accepts."""
-    families = model.families
+    families, column = model.families, model.family(concept)
     distribution = model.distributions[column] if distribution is None else distribution
     rates = zip(families.p[column].tolist(), families.q[column].tolist(), strict=True)
     family = [Rates(*pair) for pair in rates]
@@ -75,7 +76,7 @@ def select_by_paper(
     forecast = Forecast(plan.precision if len(rows) else None, plan.recall)
     if method == "mapping":
         forecast = Forecast(None, None, reason="Query mapping makes no forecast.")
-    elif plan.recall is None or model.calibration.images_for([column]) < LEAST_IMAGES:
+    elif plan.recall is None or model.calibration.concepts([column]).labelled[0] < LEAST_IMAGES:
         forecast = Forecast(None, None, reason="No forecast: too few training images would match.")
     if forecast.reason and (goal.min_precision or goal.min_recall):
         raise UnreachableMinimumError(f"A minimum cannot be promised. {forecast.reason}")

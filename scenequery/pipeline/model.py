@@ -1,177 +1,221 @@
-"""A model: features, a detector and its calibration, stored as one safetensors file."""
+"""A model: features, a detector and its calibration."""
 
-import json
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xxhash
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from scenequery.detectors.clusters import ClusterDetector
-from scenequery.detectors.families import LEVELS, Families, as_levels
+from scenequery.detectors.families import Families
+from scenequery.detectors.maps import as_levels, without_blank
 from scenequery.detectors.network import NetworkDetector
+from scenequery.detectors.word_head import WORD_ARRAYS, WordHead
 from scenequery.errors import SceneQueryError
 from scenequery.features.extractor import Extractor
-from scenequery.features.packing import unpack_patches
+from scenequery.features.packing import Features
 from scenequery.files import StrPath, write_atomically
-from scenequery.retrieval.calibrated.calibration import Calibration
-from scenequery.retrieval.estimates import Estimates, directions, novelty, summarise
+from scenequery.pipeline.model_file import checksum, read_model_file, serialise
+from scenequery.pipeline.outputs import MODEL, output_file
+from scenequery.retrieval.calibrated.calibration import Calibration, TrackRecord
+from scenequery.retrieval.estimates import directions, novelty
+from scenequery.retrieval.lexicon import Lexicon
 
-FORMAT = 1
-BUILT_IN = Path(__file__).parents[1] / "builtin.safetensors"
+BUILT_IN = {
+    name: Path(__file__).parents[1] / "models" / f"{name}.safetensors"
+    for name in ("fast", "accurate")
+}
+BLANK = "blank"
 
-Detector = NetworkDetector | ClusterDetector
-DETECTORS: dict[str, type[Detector]] = {"network": NetworkDetector, "clusters": ClusterDetector}
-Arrays = dict[str, np.ndarray]
+Detector = NetworkDetector | ClusterDetector | WordHead
+DETECTORS: dict[str, type[Detector]] = {
+    detector.kind: detector for detector in (NetworkDetector, ClusterDetector, WordHead)
+}
 
 
 @dataclass(frozen=True)
-class Detections:
-    """A model's opinion of some images.
+class Codes:
+    """All that a model needs of some images to give the map of any of its concepts."""
 
-    `maps` is (images, patches, concepts), in bytes. `counts` is (images, concepts, members): the
-    patches that each member of a concept's family accepts.
-    """
-
-    maps: np.ndarray
-    counts: np.ndarray
-    estimates: Estimates
+    codes: Sequence[bytes]
+    novelty: np.ndarray
+    blank: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`landmarks` are training embeddings, from which an image's novelty is measured.
-
-    `distributions` are the paper's complete concept distributions, shape (concepts, patches + 1).
-    `signatures` recognise the training images, and `meanings` are the class renamings in force.
-    """
-
     concepts: list[str]
+    featured: list[str]
+    """The concepts that are shown when none is named."""
+    measured: list[str]
+    """The concepts that labels have measured: the rows of `calibration`.
+
+    Those that training measured come first, and are the rows of `families` and `distributions`.
+    """
     extractor: Extractor
     detector: Detector
     families: Families
     calibration: Calibration
     landmarks: np.ndarray
+    """Training embeddings, from which an image's novelty is measured."""
     distributions: np.ndarray
+    """The paper's complete concept distributions, shape (concepts, patches + 1)."""
     signatures: np.ndarray
+    """By which the training images are recognised."""
+    pools: dict[str, Calibration] = field(default_factory=dict)
+    """For a vocabulary: errors drawn from all its words, trained `with` masks and `without`."""
+    synonyms: dict[str, str] = field(default_factory=dict)
     meanings: dict[str, list[str]] = field(default_factory=dict)
+    """The class renamings that were in force in training."""
     card: dict[str, Any] = field(default_factory=dict)
 
     @property
     def patches(self) -> int:
         return self.extractor.grid**2
 
-    @cached_property
-    def features_key(self) -> str:
-        """The fingerprint of the index layer that holds this model's features."""
-        return xxhash.xxh3_64_hexdigest(json.dumps(asdict(self.extractor)).encode())
+    @property
+    def rated(self) -> list[str]:
+        """The concepts that have the paper's detectors."""
+        return self.measured[: len(self.distributions)]
 
     @cached_property
-    def detector_key(self) -> str:
-        """The fingerprint of all that shapes `detect`. Calibration has no part in it."""
-        chosen = {"voice": self.families.voice, "level": self.families.level}
-        arrays = self.detector.arrays | chosen | {"landmarks": self.landmarks}
-        return _checksum(arrays, self.features_key)
-
-    def detect(self, packed: np.ndarray, embeddings: np.ndarray) -> Detections:
-        levels = as_levels(self.detector.scores(unpack_patches(packed, self.extractor.grid)))
-        estimates = estimates_of(levels, embeddings, self._landmark_directions)
-        return Detections(levels[:, :, 0], self.families.count(levels), estimates)
+    def lexicon(self) -> Lexicon:
+        return Lexicon(self.concepts, self.synonyms)
 
     @cached_property
-    def _landmark_directions(self) -> np.ndarray:
-        return directions(self.landmarks)
+    def codes_key(self) -> str:
+        """The fingerprint of all that shapes `encode`. Words and calibration have no part in it."""
+        arrays = {n: array for n, array in self.detector.arrays.items() if n not in WORD_ARRAYS}
+        return checksum(arrays | {"landmarks": self.landmarks}, self.extractor.key)
 
-    def save(self, path: StrPath) -> None:
-        groups = {
-            "detector": self.detector.arrays,
-            "families": _arrays_of(self.families),
-            "calibration": _arrays_of(self.calibration),
-            "training": {n: getattr(self, n) for n in ("landmarks", "distributions", "signatures")},
-        }
-        arrays = {
-            f"{group}/{name}": np.ascontiguousarray(array)
-            for group, members in groups.items()
-            for name, array in members.items()
-        }
-        description = {
-            "concepts": self.concepts,
-            "features": asdict(self.extractor),
-            "detector": self.detector.kind,
-            "meanings": self.meanings,
-            "card": self.card,
-        }
-        checksum = _checksum(arrays, json.dumps(description))
-        # One entry, because safetensors writes several in no fixed order.
-        header = json.dumps({"format": FORMAT, "checksum": checksum, "model": description})
-        write_atomically(Path(path).expanduser(), save(arrays, {"scenequery": header}))
+    @cached_property
+    def maps_key(self) -> str:
+        """The fingerprint of all that shapes `maps`."""
+        arrays = {n: array for n, array in self.detector.arrays.items() if n in WORD_ARRAYS}
+        return checksum(arrays, "\0".join([self.codes_key, *self.concepts]))
 
-    @classmethod
-    def load(cls, path: StrPath = BUILT_IN) -> "Model":
-        description, arrays = _read(Path(path).expanduser())
+    def encode(self, features: Features) -> Codes:
+        codes = [
+            code
+            for batch in features.batches()
+            for code in self.detector.encode(batch.patches(), batch.embeddings)
+        ]
+        return Codes(codes, novelty(features.embeddings, self._landmarks), features.blank)
 
-        def group(prefix: str) -> Arrays:
-            members = (name for name in arrays if name.startswith(f"{prefix}/"))
-            return {name.partition("/")[2]: arrays[name] for name in members}
+    def maps(self, codes: Codes, names: Sequence[str]) -> np.ndarray:
+        """Patch probabilities as bytes, shape (images, names, patches). BLANK is a name too."""
+        columns = [self._columns.get(name, 0) for name in names]
+        levels = self.detector.decode(codes.codes, columns, self.patches)
+        levels = without_blank(levels, codes.blank)
+        levels[:, [name not in self._columns for name in names]] = codes.blank[:, None]
+        return levels
 
-        features = description["features"]
-        edges = tuple(map(tuple, features["texture_edges"]))
-        return cls(
-            description["concepts"],
-            Extractor(features["kind"], features["grid"], edges),
-            DETECTORS[description["detector"]](group("detector")),
-            Families(**group("families")),
-            Calibration(**group("calibration")),
-            meanings=description["meanings"],
-            card=description["card"],
-            **group("training"),
+    def union(self, names: Sequence[str]) -> list[tuple[str, ...]]:
+        """A sum's concepts, in groups that share no pixel. Within one, the largest counts."""
+        words = [self._columns[name] for name in names if name in self._columns]
+        if not isinstance(self.detector, WordHead) or len(words) < 2:
+            return [(name,) for name in names]
+        kept = self.detector.outermost(words)
+        groups = [kept] if self.detector.overlap(kept) else [[word] for word in kept]
+        blank = [(name,) for name in names if name not in self._columns]
+        return [*(tuple(self.concepts[word] for word in group) for group in groups), *blank]
+
+    def record(self, names: Sequence[str]) -> TrackRecord | None:
+        """The track record of one group of `union`. BLANK has none, since it does not err."""
+        if names[0] not in self._columns:
+            return None
+        if len(names) == 1 and names[0] in self.measured:
+            own = self.calibration.concepts([self.measured.index(names[0])])
+            return TrackRecord(own, self.pools.get("with") or self.calibration.peers())
+        pool = self.pools["without"]
+        return TrackRecord(pool.concepts([0]), pool, borrowed=True)
+
+    def family(self, name: str) -> int:
+        """A concept's row among the paper's detectors and distributions."""
+        if name not in self.rated:
+            raise SceneQueryError(
+                f"The paper's methods need a concept that was trained on masks, and {name!r} was "
+                "not; drop --method."
+            )
+        return self.measured.index(name)
+
+    def voices(self, features: Features, names: Sequence[str]) -> np.ndarray:
+        """`maps` under every voice, not the first alone: (images, names, voices, patches)."""
+        if not isinstance(self.detector, ClusterDetector):
+            return self.maps(self.encode(features), names)[:, :, None]
+        columns = [self._columns[name] for name in names]
+        scores = [
+            self.detector.scores(batch.patches())[..., columns] for batch in features.batches()
+        ]
+        return without_blank(
+            as_levels(np.concatenate(scores)).transpose(0, 3, 2, 1), features.blank
         )
 
+    def family_counts(self, name: str, images: Codes | Features) -> np.ndarray:
+        """How many patches each of the paper's detectors accepts, shape (images, members)."""
+        levels = (
+            self.maps(images, [name])
+            if isinstance(images, Codes)
+            else self.voices(images, [name])[:, 0]
+        )
+        return self.families.count(self.family(name), levels)
+
+    def serialise(self) -> bytes:
+        groups = {
+            "detector": self.detector.arrays,
+            "families": vars(self.families),
+            "calibration": vars(self.calibration),
+            "training": {n: getattr(self, n) for n in ("landmarks", "distributions", "signatures")},
+            **{f"pool {name}": vars(pool) for name, pool in self.pools.items()},
+        }
+        description = {name: getattr(self, name) for name in _DESCRIBED}
+        description |= {"features": asdict(self.extractor), "detector": self.detector.kind}
+        return serialise(description, groups)
+
+    def save(self, path: StrPath) -> None:
+        write_atomically(output_file(path, MODEL), self.serialise())
+
+    @classmethod
+    def load(cls, path: StrPath = "fast") -> "Model":
+        """Read a file, or the built-in `fast` or `accurate`."""
+        description, groups = read_model_file(model_path(path))
+        features, training = description["features"], groups["training"]
+        edges = tuple(map(tuple, features["texture_edges"]))
+        pools = (name for name in groups if name.startswith("pool "))
+        return cls(
+            extractor=Extractor(features["kind"], features["grid"], edges),
+            detector=DETECTORS[description["detector"]](groups["detector"]),
+            families=Families(**groups["families"]),
+            calibration=Calibration(**groups["calibration"]),
+            landmarks=training["landmarks"],
+            distributions=training["distributions"],
+            signatures=training["signatures"],
+            pools={name.removeprefix("pool "): Calibration(**groups[name]) for name in pools},
+            **{name: description[name] for name in _DESCRIBED},
+        )
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.concepts)}
+
+    @cached_property
+    def _landmarks(self) -> np.ndarray:
+        return directions(self.landmarks)
+
+
+_DESCRIBED = ("concepts", "featured", "measured", "synonyms", "meanings", "card")
 
 ModelLike = Model | StrPath | None
 
 
 def as_model(model: ModelLike) -> Model:
-    """A model, the one in a file, or for None the built-in one."""
-    return model if isinstance(model, Model) else Model.load(BUILT_IN if model is None else model)
+    """A model, a built-in one by name, the one in a file, or for None the default."""
+    return model if isinstance(model, Model) else Model.load("fast" if model is None else model)
 
 
-def estimates_of(levels: np.ndarray, embeddings: np.ndarray, landmarks: np.ndarray) -> Estimates:
-    coverage, doubt = summarise(levels[:, :, 0] * np.float32(1 / LEVELS))
-    return Estimates(coverage, doubt, novelty(embeddings, landmarks), embeddings)
-
-
-def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
-    if not path.is_file():
-        raise SceneQueryError(f"There is no model file at {path}. `scenequery train` makes one.")
-    damaged = SceneQueryError(f"{path} is damaged, or is not a scenequery model.")
-    try:
-        with safe_open(path, "numpy") as file:
-            header = json.loads(file.metadata()["scenequery"])
-            if header["format"] > FORMAT:
-                raise SceneQueryError(
-                    f"{path} is from a newer version of scenequery (model format "
-                    f"{header['format']}; this one reads {FORMAT}). Upgrade scenequery."
-                )
-            names = file.keys()
-            arrays = {name: file.get_tensor(name) for name in names}
-        if header["checksum"] != _checksum(arrays, json.dumps(header["model"])):
-            raise damaged
-    except (SafetensorError, KeyError, TypeError, ValueError):
-        raise damaged from None
-    return header["model"], arrays
-
-
-def _arrays_of(record: Families | Calibration) -> Arrays:
-    return {member.name: getattr(record, member.name) for member in fields(record)}
-
-
-def _checksum(arrays: Arrays, text: str) -> str:
-    digest = xxhash.xxh3_64(text.encode())
-    for name, array in sorted(arrays.items()):
-        digest.update(f"{name}{array.shape}".encode() + array.tobytes())
-    return digest.hexdigest()
+def model_path(model: StrPath) -> Path:
+    """A file that has a built-in model's name is the one that is meant."""
+    path = Path(model).expanduser()
+    return path if path.is_file() else BUILT_IN.get(str(model).lower(), path)

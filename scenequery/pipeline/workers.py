@@ -7,6 +7,10 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+import numpy as np
+
+BATCH = 500
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -64,3 +68,17 @@ def map_in_threads(
             results.append(result)
             progress(step, len(results), len(items))
     return results
+
+
+def map_in_batches(
+    function: Callable[[np.ndarray], Result], rows: np.ndarray, step: str, progress: Progress
+) -> list[Result]:
+    """Progress is counted in rows. One batch is too quick to be worth a thread or a report."""
+    batches = [rows[start : start + BATCH] for start in range(0, len(rows), BATCH)]
+    if len(batches) <= 1:
+        return list(map(function, batches))
+
+    def in_rows(step: str, done: int, total: int) -> None:
+        progress(step, min(done * BATCH, len(rows)), len(rows))
+
+    return map_in_threads(function, batches, step, in_rows)

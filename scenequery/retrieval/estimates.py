@@ -1,7 +1,7 @@
 """A detector's opinion of each image, in a form small enough to scan by the million."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,10 +13,10 @@ NOVELTY_STEPS = 200
 
 @dataclass(frozen=True)
 class Estimates:
-    """`coverage` and `doubt` have one uint16 row per concept, so a query reads only its own.
+    """One concept in each of some images.
 
-    With patch probabilities s, coverage is mean(s) and doubt is mean(s(1 - s)). `novelty` is each
-    image's cosine distance from the nearest training image, as uint8. `embeddings` is int8.
+    With patch probabilities s, `coverage` is mean(s) and `doubt` is mean(s(1 - s)), both uint16.
+    `novelty` is the cosine distance from the nearest training image, as uint8.
     """
 
     coverage: np.ndarray
@@ -28,25 +28,27 @@ class Estimates:
         return len(self.novelty)
 
     def subset(self, rows: np.ndarray) -> "Estimates":
-        columns = self.coverage[:, rows], self.doubt[:, rows]
-        return Estimates(*columns, self.novelty[rows], self.embeddings[rows])
-
-    def summed(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The coverage and doubt of several concepts together."""
-        if len(columns) == 1:
-            return self.coverage[columns[0]], self.doubt[columns[0]]
-        coverage, doubt = (
-            np.sum([rows[c] for c in columns], axis=0, dtype=np.uint32).clip(max=FULL)
-            for rows in (self.coverage, self.doubt)
-        )
-        return coverage, doubt
+        return Estimates(*(column[rows] for column in vars(self).values()))
 
 
-def summarise(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Coverage and doubt from (images, patches, concepts), each of shape (concepts, images)."""
-    mean = np.full(probabilities.shape[1], FULL / probabilities.shape[1], np.float32)
-    coverage, doubt = mean @ probabilities, mean @ (probabilities * (1 - probabilities))
-    return np.rint(coverage.T).clip(0, FULL).astype(np.uint16), np.rint(doubt.T).astype(np.uint16)
+def summed(parts: Sequence[Estimates]) -> Estimates:
+    """Several concepts that share no pixel, as one."""
+    if len(parts) == 1:
+        return parts[0]
+    coverage, doubt = stored_sum([p.coverage for p in parts]), stored_sum([p.doubt for p in parts])
+    return replace(parts[0], coverage=coverage, doubt=doubt)
+
+
+def stored_sum(shares: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    return np.sum(shares, axis=0, dtype=np.uint32).clip(max=FULL).astype(np.uint16)
+
+
+def summarise(maps: np.ndarray) -> np.ndarray:
+    """Patch probabilities as bytes, (..., patches), to coverage and doubt, (2, ...)."""
+    probabilities = maps.reshape(-1, maps.shape[-1]) * np.float32(1 / 255)
+    mean = np.full(maps.shape[-1], FULL / maps.shape[-1], np.float32)
+    shares = [probabilities @ mean, (probabilities * (1 - probabilities)) @ mean]
+    return np.rint(shares).clip(0, FULL).astype(np.uint16).reshape(2, *maps.shape[:-1])
 
 
 def directions(embeddings: np.ndarray) -> np.ndarray:
@@ -59,3 +61,9 @@ def novelty(embeddings: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """Each embedding's distance from the nearest of the unit-length `landmarks`, as stored."""
     distance = 1 - (directions(embeddings) @ landmarks.T).max(axis=1)
     return np.rint(distance * NOVELTY_STEPS).clip(0, 255).astype(np.uint8)
+
+
+def even_sample(count: int, most: int) -> np.ndarray:
+    """Up to `most` row numbers, spread evenly over `count` rows."""
+    size = min(count, most)
+    return np.arange(size) * count // max(size, 1)

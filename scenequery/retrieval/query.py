@@ -1,15 +1,15 @@
 """Coverage queries: `sky 20-40%, no building`."""
 
-import difflib
 import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from scenequery.errors import SceneQueryError
+from scenequery.retrieval.lexicon import Lexicon, concept_name
 
 LONGEST_QUERY = 2000
 MOST_TERMS = 20
@@ -51,7 +51,7 @@ class Term:
 AMOUNTS = {
     **dict.fromkeys(("no", "without"), Interval(0, 1 - _OPEN)),
     **dict.fromkeys(("a little", "little", "a bit"), Interval(1, 20)),
-    **dict.fromkeys(("some", "any", "with"), Interval(1, 100)),
+    **dict.fromkeys(("some", "any", "with", "a", "an"), Interval(1, 100)),
     **dict.fromkeys(("half", "about half"), Interval(40, 60)),
     **dict.fromkeys(("a lot", "lots"), Interval(30, 100)),
     **dict.fromkeys(("mostly", "most"), Interval(50 + _OPEN, 100)),
@@ -76,25 +76,34 @@ _AMOUNT = re.compile(
     rf"|(?P<bound>{_either(list(_BOUNDS))}) ?(?P<limit>{_NUMBER}){_PERCENT}"
     rf"|(?P<word>{_either(list(AMOUNTS))})\b"
 )
-_JOINER = re.compile(r"(?: ?(?:[,;&]|and\b) ?)+| ?$")
+_JOINER = re.compile(r"(?: ?(?:[,;&]|and\b) ?)+| with\b ?| (?=without\b)| ?$")
+_PLUS = re.compile(r" ?\+ ?")
 _EXAMPLES = 'Write, for example, "sky 20-40%", "water >10%, no building" or "mostly tree + grass".'
 
 
-def concept_name(text: str) -> str:
-    """A name in the one spelling under which it is stored and matched."""
-    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+class _Clause(NamedTuple):
+    """A term as it was written: the amount before it, if any, and the joiner after it."""
+
+    term: Term
+    before: str
+    bare: bool
+    joiner: str
 
 
-def parse_query(text: str, concepts: Sequence[str]) -> list[Term]:
+def parse_query(text: str, lexicon: Lexicon) -> list[Term]:
     """Read a query. Known names are matched whole, so they may hold any characters."""
     if len(text) > LONGEST_QUERY:
         raise SceneQueryError(f"The query is longer than {LONGEST_QUERY} characters.")
-    rest = concept_name(text)
+    rest, clauses = concept_name(text), []
     if not rest:
         raise SceneQueryError(f"The query is empty. {_EXAMPLES}")
-    intervals: dict[tuple[str, ...], Interval] = {}
     while rest:
-        term, rest = _read_term(rest, concepts)
+        clause, rest = _read_clause(rest, lexicon)
+        clauses.append(clause)
+    for first, second in pairwise(clauses):
+        _check_reach(first, second)
+    intervals: dict[tuple[str, ...], Interval] = {}
+    for term, *_ in clauses:
         same = next((key for key in intervals if {*key} == {*term.concepts}), term.concepts)
         low, high = intervals.get(same, term.interval)
         intervals[same] = Interval(max(low, term.interval.low), min(high, term.interval.high))
@@ -105,48 +114,81 @@ def parse_query(text: str, concepts: Sequence[str]) -> list[Term]:
     return [Term(*entry) for entry in intervals.items()]
 
 
+def parse_sums(text: str, lexicon: Lexicon) -> list[tuple[str, ...]]:
+    """Read a list of concepts and sums, as in `dog, tree + grass`."""
+    rest, sums = concept_name(text).strip(" ,"), list[tuple[str, ...]]()
+    while rest or not sums:
+        readings = (r for r in _read_sum(rest, lexicon) if r[1].lstrip()[:1] in ("", ","))
+        if (reading := next(readings, None)) is None:
+            names = (name.strip() for name in rest.partition(",")[0].split("+"))
+            if unknown := next((n for n in names if n and not lexicon.meaning(n)), None):
+                raise lexicon.unknown(unknown)
+            raise SceneQueryError(
+                f'{text!r} is not a list of concepts such as "dog, tree + grass".'
+            )
+        sums.append(reading[0])
+        rest = reading[1].lstrip(" ,")
+    return list(dict.fromkeys(sums))
+
+
 def parse_interval(text: str) -> Interval:
     if len(text) < LONGEST_QUERY and (match := _AMOUNT.fullmatch(concept_name(text))):
         return _interval(match)
     raise SceneQueryError(f"{text!r} is not a range of coverage such as 10-30.")
 
 
-def unknown_concept(name: str, concepts: Sequence[str]) -> SceneQueryError:
-    nearest = difflib.get_close_matches(name, concepts, n=1, cutoff=0)
-    hint = f" The nearest is {nearest[0]!r}." if nearest else ""
-    return SceneQueryError(f"Unknown concept {name!r}.{hint} Concepts: {', '.join(concepts)}.")
-
-
-def _read_term(text: str, concepts: Sequence[str]) -> tuple[Term, str]:
+def _read_clause(text: str, lexicon: Lexicon) -> tuple[_Clause, str]:
     """The first term, whose amount comes before or after its concepts, and the text after it."""
-    names, rest = _read_sum(text, concepts)
-    amount = _AMOUNT.match(rest := rest.lstrip(" :="))
-    if names and amount and (joiner := _JOINER.match(rest, amount.end())):
-        return Term(names, _interval(amount)), rest[joiner.end() :]
-    if names and (joiner := _JOINER.match(rest)):
-        return Term(names, AMOUNTS["some"]), rest[joiner.end() :]
+    for names, rest in _read_sum(text, lexicon):
+        amount = _AMOUNT.match(after := rest.lstrip(" :="))
+        if amount and (joiner := _JOINER.match(after, amount.end())):
+            term = Term(names, _interval(amount))
+            return _Clause(term, "", False, joiner[0]), after[joiner.end() :]
+        if joiner := _JOINER.match(rest):
+            return _Clause(Term(names, AMOUNTS["some"]), "", True, joiner[0]), rest[joiner.end() :]
     if amount := _AMOUNT.match(text):
-        names, rest = _read_sum(text[amount.end() :].removeprefix(" of ").lstrip(), concepts)
-        if names and (joiner := _JOINER.match(rest)):
-            return Term(names, _interval(amount)), rest[joiner.end() :]
-    raise _explain(text, concepts)
+        for names, rest in _read_sum(text[amount.end() :].removeprefix(" of ").lstrip(), lexicon):
+            if joiner := _JOINER.match(rest):
+                term = Term(names, _interval(amount))
+                return _Clause(term, amount[0], False, joiner[0]), rest[joiner.end() :]
+    raise _explain(text, lexicon)
 
 
-def _read_sum(text: str, concepts: Sequence[str]) -> tuple[tuple[str, ...], str]:
-    name = re.compile(rf"({_either(concepts)})(?![^\W\d])( ?\+ ?)?")
-    names = []
-    while match := name.match(text):
-        names.append(match[1])
-        text = text[match.end() :]
-        if not match[2]:
-            return tuple(dict.fromkeys(names)), text
-    return (), text
+def _read_sum(text: str, lexicon: Lexicon) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each way in which the text begins with concepts joined by +, and what follows them."""
+    names: list[str] = []
+    while beginnings := list(lexicon.beginnings(text)):
+        if not (plus := _PLUS.match(beginnings[0][1])):
+            yield from ((tuple(dict.fromkeys([*names, last])), rest) for last, rest in beginnings)
+            return
+        names.append(beginnings[0][0])
+        text = beginnings[0][1][plus.end() :]
+
+
+def _check_reach(first: _Clause, second: _Clause) -> None:
+    """In `without building and road`, the amount may or may not reach the second concept."""
+    amount, one, other = first.before, first.term, second.term
+    joined = first.joiner.strip() in ("and", "&")
+    if amount in AMOUNTS and one.interval != AMOUNTS["some"] and joined and second.bare:
+        both = (
+            f"{one.name}, no {other.name}" if not one.interval.low else f"{one.name} + {other.name}"
+        )
+        raise SceneQueryError(
+            f'Does {amount!r} apply to {other.name} too? If so, write "{amount} {both}"; '
+            f'if not, "{amount} {one.name}, some {other.name}".'
+        )
 
 
 def _interval(amount: re.Match[str]) -> Interval:
     if amount["word"]:
         return AMOUNTS[amount["word"]]
     numbers = [float(n.replace(",", ".")) for n in amount.group("low", "high", "limit") if n]
+    if any(0 < number < 1 for number in numbers) and not re.search("%|percent", amount[0]):
+        scaled = re.sub(_NUMBER, lambda n: f"{100 * float(n[0].replace(',', '.')):g}", amount[0])
+        raise SceneQueryError(
+            f"{amount[0]!r} could be in percent or in fractions of the image. "
+            f'Write "{amount[0]}%" or "{scaled}%".'
+        )
     if amount["bound"]:
         [limit], bound = numbers, _BOUNDS[amount["bound"]]
         margin = 0 if "=" in bound else _OPEN
@@ -156,13 +198,13 @@ def _interval(amount: re.Match[str]) -> Interval:
     return Interval(*numbers)
 
 
-def _explain(text: str, concepts: Sequence[str]) -> SceneQueryError:
-    clause = re.split(r"[,;&]| and ", text)[0]
+def _explain(text: str, lexicon: Lexicon) -> SceneQueryError:
+    clause = re.split(r"[,;&]| and | with(?:out)? ", text)[0]
     for part in _AMOUNT.sub(lambda m: m[0] if m["word"] else "", clause).split("+"):
         name = re.sub(
             rf"^({_either(list(AMOUNTS))})\b( of)?| ({_either(list(AMOUNTS))})$", "", part.strip()
         )
         name = re.sub(r"[ :=<>%.,\d-]+$", "", name).strip()
-        if name and not any(re.search(rf"\b{re.escape(known)}\b", name) for known in concepts):
-            return unknown_concept(name, concepts)
+        if name and not lexicon.meaning(name) and not re.search(r"\b(or|not)\b", name):
+            return lexicon.unknown(name)
     return SceneQueryError(f"Cannot read {clause.strip() or text!r}. {_EXAMPLES}")

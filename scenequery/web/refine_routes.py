@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from scenequery.errors import SceneQueryError
-from scenequery.pipeline.search.answer import search
+from scenequery.pipeline.search.coverage_search import search
 from scenequery.pipeline.search.feedback_loop import FeedbackLoop, Ranked, describe_example
 from scenequery.web.replies import Count, ImageId, Space, cards, reply
 from scenequery.web.workspace import GoneError
@@ -64,7 +64,7 @@ def label(
 ) -> Response:
     with space.lock:
         loop = space.loop(key)
-        if not len(rows := loop.view.rows_of(bytes.fromhex(image))):
+        if not len(rows := loop.catalogue.rows_of(bytes.fromhex(image))):
             raise GoneError("That image is not in the index.")
         loop.label(int(rows[0]), relevant)
         return reply(_results(loop))
@@ -83,5 +83,5 @@ def _results(loop: FeedbackLoop) -> dict[str, Any]:
 
 
 def _ranked(loop: FeedbackLoop, images: list[Ranked]) -> list[dict[str, Any]]:
-    listed = cards(loop.view, [image.row for image in images])
+    listed = cards(loop.catalogue, [image.row for image in images])
     return [card | {"rank": image.rank} for card, image in zip(listed, images, strict=True)]

@@ -12,7 +12,7 @@ from fastapi import Depends, Request
 from pydantic import Field, StringConstraints
 from starlette.responses import Response
 
-from scenequery.pipeline.index.catalogue import View
+from scenequery.pipeline.index.catalogue import Catalogue
 from scenequery.web.workspace import Workspace
 
 PAGE = 60
@@ -33,10 +33,10 @@ def reply(content: object, status: int = 200) -> Response:
     return Response(text, status, {"Cache-Control": "no-store"}, "application/json")
 
 
-def cards(view: View, rows: Sequence[int] | np.ndarray) -> list[dict[str, Any]]:
+def cards(catalogue: Catalogue, rows: Sequence[int] | np.ndarray) -> list[dict[str, Any]]:
     """The id of each image, and its name within the folder."""
-    paths = view.paths(Path(os.sep), np.asarray(rows, int))
+    paths = catalogue.paths(Path(os.sep), np.asarray(rows, int))
     return [
         {"id": digest.hex(), "name": path.removeprefix(os.sep)}
-        for digest, path in zip(view.digests_of(rows), paths, strict=True)
+        for digest, path in zip(catalogue.digests_of(rows), paths, strict=True)
     ]

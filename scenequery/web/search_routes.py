@@ -4,23 +4,27 @@ import io
 import os
 from dataclasses import asdict
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from starlette.responses import Response
 
 from scenequery.errors import SceneQueryError
 from scenequery.pipeline.photos.decoding import thumbnail
 from scenequery.pipeline.reports.exports import answer_table
-from scenequery.pipeline.search.answer import Answer, search
+from scenequery.pipeline.search.answer import Answer
+from scenequery.pipeline.search.collection import Collection
+from scenequery.pipeline.search.coverage_search import search
 from scenequery.pipeline.spreadsheet import write_csv
+from scenequery.retrieval.query import MOST_TERMS
 from scenequery.web.replies import PAGE, Count, ImageId, Space, cards, reply
 
 router = APIRouter()
 
 CURVE_POINTS = 120
 HISTOGRAM_BINS = 40
+MOST_SLIDERS = 24
 SIDES = {"small": 420, "large": 1600}
 
 
@@ -33,21 +37,22 @@ def status(space: Space) -> Response:
             {
                 "folder": str(collection.folder),
                 "images": len(collection),
-                "skipped": len(collection.view.skipped),
+                "skipped": len(collection.catalogue.skipped),
                 "grid": collection.model.extractor.grid,
-                "concepts": collection.concepts,
+                "concepts": _shown(collection),
                 "indexing": indexing,
             }
         )
 
 
 @router.get("/histograms")
-def histograms(space: Space) -> Response:
+def histograms(space: Space, also: Annotated[list[str] | None, Query()] = None) -> Response:
+    """For the featured concepts, and `also` for those that a query names."""
     with space.lock:
         collection = space.collection
-        return reply(
-            [[n, collection.histogram(n, HISTOGRAM_BINS).tolist()] for n in collection.concepts]
-        )
+        names = list(dict.fromkeys([*(also or [])[:MOST_TERMS], *_shown(collection)]))
+        counts = collection.histograms(names, HISTOGRAM_BINS).tolist()
+        return reply(list(zip(names, counts, strict=True)))
 
 
 @router.get("/search")
@@ -57,10 +62,12 @@ def find(space: Space, q: str = "", top: Count | None = None, start: Count = 0) 
     A query that cannot be read is an ordinary answer here, since it is usually half typed.
     """
     with space.lock:
-        view = space.collection.view
+        catalogue = space.collection.catalogue
         if not q.strip():
-            rows = range(len(view))[start : start + PAGE]
-            return reply({"terms": [], "selected": len(view), "results": cards(view, rows)})
+            rows = range(len(catalogue))[start : start + PAGE]
+            return reply(
+                {"terms": [], "selected": len(catalogue), "results": cards(catalogue, rows)}
+            )
         try:
             answer = search(space.collection, q, top=top)
         except SceneQueryError as error:
@@ -68,6 +75,7 @@ def find(space: Space, q: str = "", top: Count | None = None, start: Count = 0) 
         return reply(
             {
                 "terms": [{"concepts": t.concepts, "range": t.interval} for t in answer.terms],
+                "read_as": answer.plan["query"],
                 "selected": len(answer),
                 "forecast": answer.forecast,
                 "curve": _curve(answer),
@@ -106,10 +114,15 @@ def _jpeg(image: str, path: str, side: int, max_megapixels: float) -> bytes:
     return thumbnail(path, side, max_megapixels)
 
 
+def _shown(collection: Collection) -> list[str]:
+    featured = collection.model.featured[:MOST_SLIDERS]
+    return list(dict.fromkeys([*featured, *collection.taught_concepts]))
+
+
 def _page(answer: Answer, start: int) -> list[dict[str, Any]]:
     rows = answer.rows[start : start + PAGE].tolist()
-    results = cards(answer.view, rows)
-    maps = {name: concept.maps(rows) for name, concept in answer.concepts.items() if rows}
+    results = cards(answer.catalogue, rows)
+    maps = answer.maps(start, start + PAGE)
     for place, match in enumerate(answer.matches(start, start + PAGE)):
         results[place] |= {
             "coverage": list(match.coverage.items()),

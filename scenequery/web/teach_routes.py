@@ -34,9 +34,9 @@ def forget(space: Space, concept: str) -> Response:
 def starters(space: Space, start: Count = 0) -> Response:
     """The collection in no order, so that a first example turns up early."""
     with space.lock:
-        view = space.collection.view
-        rows = view.content_keys.argsort()[start : start + PAGE]
-        return reply({"results": cards(view, rows), "images": len(view)})
+        catalogue = space.collection.catalogue
+        rows = catalogue.content_keys.argsort()[start : start + PAGE]
+        return reply({"results": cards(catalogue, rows), "images": len(catalogue)})
 
 
 @router.put("/{image}")
@@ -78,6 +78,6 @@ def export(space: Space, concept: str) -> Response:
 def _state(lesson: Lesson, offer: Offer | None) -> Response:
     shown = None
     if offer is not None:
-        [card] = cards(lesson.collection.view, [offer.row])
+        [card] = cards(lesson.index.catalogue, [offer.row])
         shown = card | {"guess": offer.guess.ravel().round(2).tolist(), "random": offer.random}
     return reply({"status": lesson.status, "offer": shown})

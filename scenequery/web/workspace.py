@@ -11,7 +11,7 @@ from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.search.feedback_loop import FeedbackLoop
 
 MOST_LOOPS = 16
-# Refreshing a large view is slow, so it may take at most this share of the time.
+# Refreshing a large catalogue is slow, so it may take at most this share of the time.
 REFRESH_SHARE = 0.2
 
 
@@ -52,12 +52,12 @@ class Workspace:
     def refresh(self) -> None:
         started = time.monotonic()
         if started >= self._refresh_after or not self.indexing.running:
-            self.collection.refresh()
+            self.collection.index.refresh()
             self._refresh_after = started + (time.monotonic() - started) / REFRESH_SHARE
 
     def row(self, image_id: str) -> int:
         """An image's id is its content's digest, so it stays the same as the index grows."""
-        rows = self.collection.view.rows_of(bytes.fromhex(image_id))
+        rows = self.collection.catalogue.rows_of(bytes.fromhex(image_id))
         if not len(rows):
             raise GoneError("That image is not in the index.")
         return int(rows[0])
@@ -82,7 +82,13 @@ class Workspace:
 
         shown = self.collection
         try:
-            own = Collection(shown.folder, shown.model, shown.store.directory)
+            own = Collection(
+                shown.folder,
+                shown.model,
+                shown.index.store.directory,
+                shown.labels.path.parent,
+                shown.index.exclude,
+            )
             own.update(max_megapixels=self.max_megapixels, progress=progress)
         except (SceneQueryError, OSError) as error:
             self.indexing.error = str(error)

@@ -88,7 +88,8 @@ def test_links_overwrite_nothing(search, tmp_path):
 
 
 def test_names_stay_text(cli, photos, model, tmp_path, capsys):
-    replace(model, concepts=["=1+1", "<b>", "[red]"]).save(odd := tmp_path / "odd")
+    names = ["=1+1", "<b>", "[red]"]
+    replace(model, concepts=names, featured=names, measured=names).save(odd := tmp_path / "odd")
     shutil.copy(photos / "000.jpg", photos / "<script>.jpg")
     options = ("--model", odd, "--html", tmp_path / "a.html", "--csv")
     found = cli("search", photos, "=1+1 0-100%, <b> 0-100%", *options)
@@ -105,6 +106,8 @@ def test_index_export_and_similar(cli, photos, model_file, tmp_path):
         "indexed": 12,
         "reused": 0,
         "skipped": [],
+        "passed_over": 0,
+        "counted_all": True,
     }
     cli("export", photos, "-o", tmp_path / "a.csv", "--ranges", *options)
     rows = list(csv.DictReader(io.StringIO((tmp_path / "a.csv").read_text())))

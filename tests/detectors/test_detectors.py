@@ -67,7 +67,7 @@ def test_family_members_have_their_stated_rates_and_none_is_beaten(seed):
     assert families.p[0, member] == pytest.approx(recall_score(truth, said))
     assert families.q[0, member] == pytest.approx(recall_score(~truth, ~said))
     assert families.precision[0, member] == pytest.approx(precision_score(truth, said))
-    assert families.count(levels)[:, 0, member].sum() == said.sum()
+    assert families.count(0, levels[..., 0].swapaxes(1, 2))[:, member].sum() == said.sum()
     assert (np.diff(families.p[0, 1:]) <= 0).all() and (
         np.diff(families.precision[0, 1:]) >= 0
     ).all()

@@ -1,13 +1,17 @@
 """The calibrated method, judged by how often it holds on simulated collections."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 
 from scenequery import UnreachableMinimumError
 from scenequery.pipeline.methods import select_calibrated
-from scenequery.retrieval.calibrated.belief import Belief
-from scenequery.retrieval.calibrated.calibration import Calibration
-from scenequery.retrieval.calibrated.forecast import Outlook
+from scenequery.retrieval.calibrated.belief import belief_from, revised
+from scenequery.retrieval.calibrated.calibration import Calibration, TrackRecord
+from scenequery.retrieval.calibrated.outlook import look_ahead
+from scenequery.retrieval.calibrated.ranking import Condition
 from scenequery.retrieval.estimates import FULL, Estimates
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.query import Interval
@@ -15,30 +19,64 @@ from scenequery.retrieval.query import Interval
 WANTED = Interval(20, 40)
 
 
-def world(random, count, lean=0.0, novelty=0.3, opposed=False):
-    """True coverages of two concepts, and a noisy detector's estimates of them."""
-    estimate = random.beta(1, 3, (2, count))
-    error = random.normal(0, 0.06, (2, count))
+class World(NamedTuple):
+    """The arguments of `Calibration.of`."""
+
+    truth: np.ndarray
+    summary: np.ndarray
+    novelty: np.ndarray
+    looks: np.ndarray
+
+    def estimates(self, concept=0):
+        return Estimates(*self.summary[:, :, concept], self.novelty, self.looks)
+
+    def rows(self, rows):
+        return World(self.truth[rows], self.summary[:, rows], self.novelty[rows], self.looks[rows])
+
+
+def world(random, count, lean=0.0, novelty=0.3, noise=(0.06, 0.06), bias=0.0, opposed=False):
+    """True coverages of a concept for each `noise`, and a detector's estimates of them."""
+    estimate = random.beta(1, 3, (count, len(noise)))
+    error = random.normal(bias, noise, estimate.shape)
     if opposed:
-        error[1] = -error[0]
-    looks = random.normal(size=(count, 128)) + lean
-    estimates = Estimates(
-        (estimate * FULL).astype(np.uint16),
-        np.full((2, count), 0.03 * FULL, np.uint16),
-        np.full(count, 200 * novelty, np.uint8),
-        (10 * looks).astype(np.int8),
+        error[:, 1] = -error[:, 0]
+    summary = (FULL * np.array([estimate, np.full_like(estimate, 0.03)])).astype(np.uint16)
+    looks = (10 * (random.normal(size=(count, 128)) + lean)).astype(np.int8)
+    return World(
+        (estimate + error).clip(0, 1), summary, np.full(count, 200 * novelty, np.uint8), looks
     )
-    return (estimate + error).clip(0, 1).T, estimates
 
 
-def trial(seed, goal, labelled=300, searched=400, **shift):
-    random = np.random.default_rng(seed)
-    calibration = Calibration.of(*world(random, labelled))
-    truth, images = world(random, searched, **shift)
-    selection = select_calibrated([(Belief(calibration, [0], images), WANTED)], goal)
-    relevant = WANTED.holds(truth[:, 0])
+def record_of(calibration, concept=0):
+    return TrackRecord(calibration.concepts([concept]), calibration.peers())
+
+
+def belief_of(calibration, searched, concept=0):
+    return belief_from([record_of(calibration, concept)], [searched.estimates(concept)])
+
+
+def outcome(belief, truth, goal):
+    selection = select_calibrated([Condition(belief, WANTED)], goal)
+    relevant = WANTED.holds(truth)
     hits = relevant[selection.rows].sum()
     return selection.forecast, hits / len(selection.rows), hits / relevant.sum()
+
+
+def trial(seed, goal, labelled=300, searched=400, usual=(0.06, 0.06), **shift):
+    random = np.random.default_rng(seed)
+    calibration = Calibration.of(*world(random, labelled, noise=usual))
+    images = world(random, searched, **{"noise": usual} | shift)
+    return outcome(belief_of(calibration, images), images.truth[:, 0], goal)
+
+
+def share_inside(trials):
+    return np.mean(
+        [
+            [low <= actual <= high for actual, (low, high) in zip(figures, ranges, strict=True)]
+            for forecast, *figures in trials
+            for ranges in [(forecast.precision_interval, forecast.recall_interval)]
+        ]
+    )
 
 
 def width(forecast):
@@ -47,12 +85,22 @@ def width(forecast):
 
 @pytest.mark.parametrize(("labelled", "searched"), [(300, 400), (60, 400), (300, 5000)])
 def test_ranges_hold_about_nine_times_in_ten(labelled, searched):
-    inside = []
-    for forecast, *actual in (trial(seed, Goal(), labelled, searched) for seed in range(60)):
-        ranges = forecast.precision_interval, forecast.recall_interval
-        inside += [low <= value <= high for value, (low, high) in zip(actual, ranges, strict=True)]
-        assert width(forecast) < 0.4
-    assert np.mean(inside) >= 0.85
+    trials = [trial(seed, Goal(), labelled, searched) for seed in range(60)]
+    assert share_inside(trials) >= 0.85 and max(width(t[0]) for t in trials) < 0.4
+
+
+def test_ranges_hold_when_strange_images_are_judged_worse():
+    biases = np.random.default_rng(0).normal(0, 0.04, 60)
+    worse = [{"searched": 2000, "noise": (0.09, 0.09), "bias": bias} for bias in biases]
+    noticed = (trial(n, Goal(), lean=0.5, novelty=0.5, **w) for n, w in enumerate(worse))
+    assert share_inside(noticed) >= 0.85
+    # The same errors on images that look familiar, to show that the shift is what saves them.
+    assert share_inside(trial(n, Goal(), **w) for n, w in enumerate(worse)) < 0.6
+
+
+def test_ranges_hold_beside_a_hundred_concepts_that_err_otherwise():
+    noise = (0.12, *[0.02] * 99)
+    assert share_inside(trial(seed, Goal(), usual=noise) for seed in range(60)) >= 0.85
 
 
 def test_minimums_hold_nine_times_in_ten():
@@ -72,14 +120,11 @@ def test_ranges_widen_with_fewer_labels_and_with_shift():
 
 def test_repeating_the_labelled_images_does_not_narrow_the_ranges():
     random = np.random.default_rng(0)
-    (truth, labelled), (_, images) = world(random, 40), world(random, 500)
-    rows = np.arange(40).repeat(10)
-    once, repeated = (
-        Calibration.of(truth, labelled),
-        Calibration.of(truth[rows], labelled.subset(rows)),
-    )
+    labelled, images = world(random, 40), world(random, 500)
+    calibrations = (Calibration.of(*labelled.rows(np.arange(40).repeat(n))) for n in (1, 10))
     widths = [
-        width(Outlook([(Belief(c, [0], images), WANTED)]).forecast(100)) for c in (once, repeated)
+        width(look_ahead([Condition(belief_of(calibration, images), WANTED)]).forecast(100))
+        for calibration in calibrations
     ]
     assert widths[1] > 0.95 * widths[0]
 
@@ -98,17 +143,50 @@ def test_without_grounds_there_is_a_result_but_no_forecast(options, reason):
 def test_two_concepts_respect_the_correlation_of_their_errors():
     random = np.random.default_rng(0)
     calibration = Calibration.of(*world(random, 1000, opposed=True))
-    truth, images = world(random, 50_000, opposed=True)
-    conditions = [(Belief(calibration, [column], images), Interval(30, 100)) for column in (0, 1)]
-    borderline = (np.abs(images.coverage / FULL - 0.3) < 0.03).all(axis=0)
-    actual = (truth[borderline] >= 0.3).all(axis=1).mean()
+    images = world(random, 50_000, opposed=True)
+    conditions = [Condition(belief_of(calibration, images, n), Interval(30, 100)) for n in (0, 1)]
+    borderline = (np.abs(images.summary[0] / FULL - 0.3) < 0.03).all(axis=1)
+    actual = (images.truth[borderline] >= 0.3).all(axis=1).mean()
     assert actual < 0.15  # Independent errors would give a quarter.
-    assert Outlook(conditions).probability[borderline].mean() == pytest.approx(actual, abs=0.07)
+    chances = look_ahead(conditions).ranking.probability
+    assert chances[borderline].mean() == pytest.approx(actual, abs=0.07)
 
 
 def test_coverage_ranges_hold():
     random = np.random.default_rng(0)
-    calibration = Calibration.of(*world(random, 500))
-    truth, images = world(random, 2000)
-    low, high = Belief(calibration, [0], images).coverage_range() / 100
-    assert 0.87 <= ((low <= truth[:, 0]) & (truth[:, 0] <= high)).mean() <= 0.98
+    calibration, images = Calibration.of(*world(random, 500)), world(random, 2000)
+    low, high = belief_of(calibration, images).coverage_range() / 100
+    assert 0.87 <= ((low <= images.truth[:, 0]) & (images.truth[:, 0] <= high)).mean() <= 0.98
+
+
+def test_a_sum_has_a_forecast_though_no_image_measures_both_its_parts():
+    random = np.random.default_rng(0)
+    records = [record_of(Calibration.of(*world(random, 300)), concept) for concept in (0, 1)]
+    images = world(random, 1000)
+    belief = belief_from(records, [images.estimates(0), images.estimates(1)])
+    forecast, precision, recall = outcome(belief, images.truth.sum(axis=1), Goal())
+    assert (forecast.precision, forecast.recall) == pytest.approx((precision, recall), abs=0.1)
+
+
+def test_a_better_look_at_the_undecided_images_shows_in_the_forecast():
+    random = np.random.default_rng(0)
+    images, exact = world(random, 1000), Calibration.of(*world(random, 500, noise=(0.005,)))
+    first, truth = belief_of(Calibration.of(*world(random, 500)), images), images.truth[:, 0]
+    outlook = look_ahead([Condition(first, WANTED)])
+    rows = outlook.ranking.undecided(outlook.choose(Goal()), 300)
+    seen = replace(images.estimates().subset(rows), coverage=(truth[rows] * FULL).astype("u2"))
+    before = outcome(first, truth, Goal())
+    forecast, precision, recall = outcome(
+        revised(first, rows, record_of(exact), seen), truth, Goal()
+    )
+    assert precision + recall > sum(before[1:]) + 0.2
+    assert (forecast.precision, forecast.recall) == pytest.approx((precision, recall), abs=0.08)
+
+
+def test_a_pool_keeps_what_was_detected_most_and_is_blind_to_the_truth():
+    labelled = world(np.random.default_rng(0), 200, noise=(0.06,) * 50)
+    pool = Calibration.of(*labelled).pooled()
+    other = Calibration.of(*labelled._replace(truth=1 - labelled.truth)).pooled()
+    assert pool.truth.shape == (8, 200) and np.array_equal(pool.coverage, other.coverage)
+    assert np.array_equal(pool.coverage.max(axis=0), labelled.summary[0].max(axis=1))
+    assert np.std(pool.truth - pool.coverage / FULL) == pytest.approx(0.06, abs=0.01)

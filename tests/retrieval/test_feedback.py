@@ -87,7 +87,7 @@ def test_no_image_or_copy_is_asked_about_twice(collection, strategy):
     while pool := loop.ask(8):
         asked += [image.row for image in pool]
         loop.label(pool[0].path, len(asked) % 3 == 0)
-    assert len(asked) == len(set(collection.view.digests_of(asked))) == 69
+    assert len(asked) == len(set(collection.catalogue.digests_of(asked))) == 69
 
 
 def test_a_label_can_be_changed_or_taken_back(collection):

@@ -9,7 +9,7 @@ from scenequery.errors import SceneQueryError
 from scenequery.files import read_text
 from scenequery.pipeline.datasets.source import BACKGROUNDS, IGNORE, Doubt
 from scenequery.pipeline.datasets.tables import read_rows, whole_number
-from scenequery.retrieval.query import concept_name
+from scenequery.retrieval.lexicon import concept_name
 
 FILE_NAMES = (
     *("labelmap.txt", "classes.txt", "class_names.txt", "labels.txt", "label_colors.txt"),

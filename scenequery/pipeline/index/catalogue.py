@@ -1,49 +1,48 @@
-"""One folder under one detector, as columns mapped from disk.
+"""One folder's images, in order of name, as arrays mapped from disk.
 
-SQLite holds the records, but reading a million rows from it takes seconds. A view is a copy of what
-queries need, column after column in one file. It is named after the index's revision, and so is
-never stale.
+SQLite holds the records, but reading a million rows from it takes seconds. A catalogue is named
+after the index's revision, and so is never stale.
 """
 
 import json
-import mmap
 import os
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from math import prod
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import xxhash
 
-from scenequery.files import replacing
+from scenequery.pipeline.index.array_files import Append, load_arrays, writing_arrays
+from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.index.store import Store, as_rows
-from scenequery.pipeline.model import Model
 from scenequery.pipeline.photos.listing import Skipped
-from scenequery.retrieval.estimates import Estimates
 
-ALIGNMENT = 64
 ABANDONED_SECONDS = 3600
+DIGEST_BYTES, EMBEDDING_BYTES = 16, 128
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """Rows are files in order of name. `counts` is (concepts, images, family members)."""
+class Catalogue:
+    """`unseen` counts the files that are left out because only other models have indexed them."""
 
     path: Path
+    generation: int
     digests: np.ndarray
-    estimates: Estimates
-    counts: np.ndarray
-    skipped: list[Skipped]
+    embeddings: np.ndarray
     name_text: np.ndarray
     name_spans: np.ndarray
+    skipped: list[Skipped]
+    unseen: int
 
     def __len__(self) -> int:
         return len(self.digests)
+
+    @property
+    def revision(self) -> int:
+        return int(self.path.stem)
 
     @property
     def content_keys(self) -> np.ndarray:
@@ -54,8 +53,8 @@ class View:
         prefix, text = os.fsencode(os.path.join(folder, "")), self.name_text.data
         return [os.fsdecode(prefix + text[a:b]) for a, b in self.name_spans[rows].tolist()]
 
-    def digests_of(self, rows: Iterable[int]) -> list[bytes]:
-        return [self.digests[row].tobytes() for row in rows]
+    def digests_of(self, rows: np.ndarray | Sequence[int]) -> list[bytes]:
+        return self.digests[np.asarray(rows, int)].view(f"V{DIGEST_BYTES}").ravel().tolist()
 
     def rows_of(self, digest: bytes) -> np.ndarray:
         """The rows with this content: a file and its exact copies."""
@@ -67,118 +66,67 @@ class View:
         """A mask of the rows that have none of these contents."""
         return ~np.isin(self.content_keys, np.frombuffer(b"".join(digests), np.uint64)[::2])
 
-    def is_complete_for(self, listing: str) -> bool:
-        return self.path.with_suffix(f".{listing}").exists()
+    def is_complete_for(self, state: str) -> bool:
+        return self.path.with_suffix(f".{state}").exists()
 
-    def mark_complete_for(self, listing: str) -> None:
-        self.path.with_suffix(f".{listing}").touch()
-
-
-class _Column(NamedTuple):
-    offset: int
-    dtype: np.dtype
-    shape: tuple[int, ...]
+    def mark_complete_for(self, state: str) -> None:
+        self.path.with_suffix(f".{state}").touch()
 
 
-def saved_view(store: Store, folder: Path, model: Model) -> View | None:
-    """The current view, if it has been built and is whole."""
-    try:
-        return _load(_path(store, folder, model), model)
-    except (OSError, ValueError):
-        return None
+def saved_catalogue(home: Path, files: FileTable) -> Catalogue | None:
+    """The current catalogue, if it has been built and is whole."""
+    return _load(home / f"{files.revision()}.catalogue")
 
 
-def current_view(store: Store, folder: Path, model: Model) -> View:
-    if (view := saved_view(store, folder, model)) is not None:
-        return view
+def build_catalogue(home: Path, store: Store, files: FileTable, layer: str) -> Catalogue:
     with store.database.transaction("DEFERRED"):
-        path = _path(store, folder, model)
-        with replacing(path) as draft, draft.open("wb") as file:
-            _write(file, store, folder, model)
+        path, (count, name_bytes) = home / f"{files.revision()}.catalogue", files.size()
+        skipped = json.dumps([(file.name, file.problem) for file in files.problems()]).encode()
+        room = {"digests": DIGEST_BYTES * count, "embeddings": EMBEDDING_BYTES * count}
+        room |= {"names": name_bytes, "spans": 16 * count, "skipped": len(skipped), "facts": 16}
+        with writing_arrays(path, room) as append:
+            unseen = _append_images(append, files.scan(layer))
+            append("skipped", np.frombuffer(skipped, np.uint8))
+            append("facts", np.array([store.generation(), unseen], np.int64))
     _clear_older(path)
-    try:
-        return _load(path, model)
-    except FileNotFoundError:  # Another command has just built a newer one.
-        return current_view(store, folder, model)
+    built = _load(path)  # Gone if another command has just built a newer one.
+    return build_catalogue(home, store, files, layer) if built is None else built
 
 
-def _path(store: Store, folder: Path, model: Model) -> Path:
-    key = f"{model.detector_key}-{xxhash.xxh3_64_hexdigest(os.fsencode(folder))}"
-    return store.directory / "views" / key / f"{store.revision(folder)}.view"
+def _append_images(append: Append, blocks: Iterable[list[tuple]]) -> int:
+    """Returns how many files have no features."""
+    append("digests", np.zeros((0, 2), np.uint64))
+    append("embeddings", np.zeros((0, EMBEDDING_BYTES), np.int8))
+    append("names", np.zeros(0, np.uint8))
+    append("spans", np.zeros((0, 2), np.int64))
+    unseen = name_end = 0
+    for block in blocks:
+        described = [row for row in block if row[2] is not None]
+        unseen += len(block) - len(described)
+        if described:
+            names, digests, embeddings = zip(*described, strict=True)
+            edges = np.cumsum([name_end, *map(len, names)], dtype=np.int64)
+            append("digests", as_rows(digests, "u8"))
+            append("embeddings", as_rows(embeddings, "i1"))
+            append("names", np.frombuffer(b"".join(names), np.uint8))
+            append("spans", np.stack([edges[:-1], edges[1:]], axis=1))
+            name_end = int(edges[-1])
+    return unseen
 
 
-def _layout(model: Model, room: int, name_bytes: int) -> dict[str, _Column]:
-    """Where each column lies in a file with room for so many images."""
-    concepts, members = model.families.level.shape
-    shapes: dict[str, tuple[str, *tuple[int, ...]]] = {
-        "coverage": ("u2", concepts, room),
-        "doubt": ("u2", concepts, room),
-        "counts": (np.min_scalar_type(model.patches).str, concepts, room, members),
-        "novelty": ("u1", room),
-        "digests": ("u8", room, 2),
-        "embeddings": ("i1", room, model.landmarks.shape[1]),
-        "spans": ("i8", room, 2),
-        "names": ("u1", name_bytes),
-        "skipped": ("u1", 0),
-    }
-    layout, offset = {}, ALIGNMENT
-    for name, (dtype, *shape) in shapes.items():
-        layout[name] = column = _Column(offset, np.dtype(dtype), tuple(shape))
-        offset += -(-prod(column.shape) * column.dtype.itemsize // ALIGNMENT) * ALIGNMENT
-    return layout
-
-
-def _write(file: BinaryIO, store: Store, folder: Path, model: Model) -> None:
-    """Write through the file, not a mapping, on which a full disk would be a crash."""
-    room, name_bytes = store.size(folder)
-    layout, concepts = _layout(model, room, name_bytes), len(model.concepts)
-
-    def put(name: str, row: int, values: np.ndarray) -> None:
-        file.seek(layout[name].offset + row * values[:1].nbytes)
-        file.write(values.tobytes())
-
-    images = name_end = 0
-    for block in store.scan(folder, model):
-        names, digests, embeddings, summaries, counts = zip(*block, strict=True)
-        edges = np.cumsum([name_end, *map(len, names)], dtype=np.int64)
-        summary = as_rows(summaries, "<u2")
-        put("names", name_end, np.frombuffer(b"".join(names), np.uint8))
-        put("spans", images, np.stack([edges[:-1], edges[1:]], axis=1))
-        put("digests", images, as_rows(digests, "u1"))
-        put("embeddings", images, as_rows(embeddings, "u1"))
-        put("novelty", images, summary[:, -1].astype(np.uint8))
-        for c, members in enumerate(np.split(as_rows(counts, "u1"), concepts, axis=1)):
-            put("coverage", c * room + images, summary[:, c])
-            put("doubt", c * room + images, summary[:, concepts + c])
-            put("counts", c * room + images, members)
-        images, name_end = images + len(block), int(edges[-1])
-    file.seek(layout["skipped"].offset)
-    file.write(json.dumps([asdict(problem) for problem in store.problems(folder)]).encode())
-    file.seek(0)
-    file.write(np.array([images, room, name_bytes], np.int64).tobytes())
-
-
-def _load(path: Path, model: Model) -> View:
-    with path.open("rb") as file:
-        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    images, room, name_bytes = np.frombuffer(content, np.int64, 3).tolist()
-    layout = _layout(model, room, name_bytes)
-    skipped = [Skipped(**problem) for problem in json.loads(content[layout["skipped"].offset :])]
-
-    def column(name: str) -> np.ndarray:
-        offset, dtype, shape = layout[name]
-        return np.frombuffer(content, dtype, prod(shape), offset).reshape(shape)
-
-    coverage, doubt, counts = (column(n)[:, :images] for n in ("coverage", "doubt", "counts"))
-    novelty, embeddings, digests = (
-        column(n)[:images] for n in ("novelty", "embeddings", "digests")
+def _load(path: Path) -> Catalogue | None:
+    if (arrays := load_arrays(path)) is None:
+        return None
+    generation, unseen = arrays["facts"].tolist()
+    skipped = [Skipped(*problem) for problem in json.loads(arrays["skipped"].tobytes())]
+    names = arrays["names"], arrays["spans"]
+    return Catalogue(
+        path, generation, arrays["digests"], arrays["embeddings"], *names, skipped, unseen
     )
-    estimates = Estimates(coverage, doubt, novelty, embeddings)
-    return View(path, digests, estimates, counts, skipped, column("names"), column("spans"))
 
 
 def _clear_older(path: Path) -> None:
-    """Commands that are still reading an older view keep their mapping of it."""
+    """Commands that are still reading an older catalogue keep their mapping of it."""
     for other in path.parent.iterdir():
         with suppress(OSError):
             if other.stem.isdigit() and int(other.stem) < int(path.stem):

@@ -1,218 +1,161 @@
-"""The index: records keyed by file content, in layers, with paths in a table of their own.
+"""The index's records, keyed by file content: features for each extractor, codes for each detector.
 
 Nothing here is precious. Everything can be rebuilt from the photos.
 """
 
-import os
 import sqlite3
-import time
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
+from scenequery.errors import SceneQueryError
+from scenequery.features.packing import Features
 from scenequery.files import StrPath, data_folder
 from scenequery.pipeline.database import Database
-from scenequery.pipeline.model import Detections, Model
-from scenequery.pipeline.photos.listing import Listing, Skipped
+from scenequery.pipeline.index.file_table import EVERYWHERE, touch
+from scenequery.pipeline.index.schema import FILE_NAME, RETIRED_CACHES, SCHEMA
+from scenequery.pipeline.model import Codes, Model
 
-FORMAT = 1
-FILE_NAME = "index.sqlite3"
-
-# Small columns come before large ones, so that reading them does not walk the overflow pages.
-SCHEMA = """
-CREATE TABLE files (
-    path BLOB PRIMARY KEY, stamp INTEGER NOT NULL, present INTEGER NOT NULL,
-    digest BLOB, problem TEXT, pixel_limit REAL
-) WITHOUT ROWID;
-CREATE TABLE features (
-    layer TEXT NOT NULL, digest BLOB NOT NULL, embedding BLOB NOT NULL, patches BLOB NOT NULL,
-    UNIQUE (layer, digest)
-);
-CREATE TABLE detections (
-    layer TEXT NOT NULL, digest BLOB NOT NULL, summary BLOB NOT NULL, counts BLOB NOT NULL,
-    maps BLOB NOT NULL, UNIQUE (layer, digest)
-);
-CREATE TABLE revisions (folder BLOB PRIMARY KEY, revision INTEGER NOT NULL) WITHOUT ROWID
-"""
-UNDER = "path > :low AND path < :high"
-ROWS_AT_ONCE = 2048
-
-
-class File(NamedTuple):
-    """A file as last read. It has either a digest or a problem."""
-
-    name: str
-    stamp: int
-    digest: bytes | None = None
-    problem: str | None = None
-    pixel_limit: float | None = None
+DIGESTS_A_QUERY = 500
 
 
 @dataclass(frozen=True)
 class Records:
-    """Rows for one detector's layer, and for its features' layer unless they came from there."""
+    """Rows that are ready to be written. Workers make them, to spare the one writer."""
 
-    detections: list[tuple[bytes, ...]]
-    features: list[tuple[bytes, ...]]
+    digests: Sequence[bytes]
+    features: list[tuple]
+    codes: list[tuple]
 
     @classmethod
-    def of(cls, digests: list[bytes], found: Detections, packed: np.ndarray | None) -> "Records":
-        estimates = found.estimates
-        summary = np.vstack([estimates.coverage, estimates.doubt, estimates.novelty]).T
-        maps = [zlib.compress(image.T.tobytes(), 1) for image in found.maps]
-        detections = (digests, _blobs(summary.astype("<u2")), _blobs(found.counts), maps)
-        features = () if packed is None else (digests, _blobs(estimates.embeddings), _blobs(packed))
-        return cls(list(zip(*detections, strict=True)), list(zip(*features, strict=True)))
+    def of(cls, model: Model, digests: Sequence[bytes], features: Features) -> "Records":
+        layer, blanks = model.extractor.key, map(_blank_blob, features.blank)
+        blobs = zip(
+            digests,
+            map(bytes, features.embeddings),
+            map(bytes, features.packed),
+            blanks,
+            strict=True,
+        )
+        rows = [(layer, digest, *row, _checksum(*row)) for digest, *row in blobs]
+        return cls(digests, rows, code_rows(model, digests, model.encode(features)))
 
 
 class Store:
     def __init__(self, directory: StrPath | None = None) -> None:
         self.directory = Path(directory).expanduser() if directory else data_folder() / "index"
-        remedy = f"Delete {self.directory}; it is rebuilt from the photos and holds no labels."
-        self.database = Database(self.directory / FILE_NAME, SCHEMA, FORMAT, remedy)
+        self.database = Database(self.directory / FILE_NAME, SCHEMA)
+        for pattern in RETIRED_CACHES if self.database.migrated else ():
+            for path in self.directory.glob(pattern):
+                with suppress(OSError):  # It only takes room.
+                    path.unlink()
 
-    def revision(self, folder: Path) -> int:
-        """A number that changes whenever anything under `folder` may have."""
-        low = _span(folder)["low"]
+    def generation(self) -> int:
+        """A number that changes when some content's features are no longer what they were."""
         with self.database.reading() as connection:
-            rows = connection.execute("SELECT folder, revision FROM revisions").fetchall()
-        related = (n for other, n in rows if other.startswith(low) or low.startswith(other))
-        return max(related, default=0)
+            query = "SELECT ifnull(max(revision), 0) FROM revisions WHERE folder = ?"
+            return connection.execute(query, (EVERYWHERE,)).fetchone()[0]
 
-    def reconcile(self, folder: Path, listing: Listing, pixel_limit: float) -> list[File]:
-        """Note which files are gone or back, and return those that have to be read.
-
-        A file that is gone keeps its row, so that a drive that is plugged in again costs nothing.
-        """
-        span = _span(folder)
-        unread = dict(zip(listing.names, listing.stamps, strict=True))
-        flipped = []
+    def has(self, model: Model, digest: bytes) -> bool:
+        """Whether this content has the model's features."""
+        query = "SELECT EXISTS (SELECT 1 FROM features WHERE layer = ? AND digest = ?)"
         with self.database.reading() as connection:
-            query = f"SELECT path, stamp, present, pixel_limit FROM files WHERE {UNDER}"
-            for path, stamp, present, refused_at in connection.execute(query, span):
-                name = os.fsdecode(path[len(span["low"]) :])
-                valid = unread.get(name) == stamp and pixel_limit <= (refused_at or pixel_limit)
-                if valid:
-                    del unread[name]
-                if valid != present:
-                    flipped.append((valid, path, stamp))
-        if flipped:
-            with self.database.transaction() as connection:
-                update = "UPDATE files SET present = ? WHERE path = ? AND stamp = ?"
-                connection.executemany(update, flipped)
-                _touch(connection, folder)
-        return [File(name, unread[name]) for name in sorted(unread)]
+            return connection.execute(query, (model.extractor.key, digest)).fetchone()[0]
 
-    def lacking(self, folder: Path, model: Model) -> list[File]:
-        """The readable files that this detector has yet to see."""
-        span = _span(folder)
-        query = f"""
-            SELECT path, stamp, digest FROM files WHERE {UNDER} AND present AND digest NOT NULL
-            AND NOT EXISTS (SELECT 1 FROM detections WHERE layer = :layer AND digest = files.digest)
-        """
-        with self.database.reading() as connection:
-            rows = connection.execute(query, span | {"layer": model.detector_key})
-            return [File(os.fsdecode(path[len(span["low"]) :]), *rest) for path, *rest in rows]
+    def save(self, connection: sqlite3.Connection, records: Records) -> None:
+        insert = "INSERT OR IGNORE INTO features VALUES (?, ?, ?, ?, ?, ?)"
+        connection.executemany(insert, records.features)
+        connection.executemany("REPLACE INTO codes VALUES (?, ?, ?, ?, ?, ?)", records.codes)
 
-    def problems(self, folder: Path) -> list[Skipped]:
-        """The files that could not be read, by their names under `folder`."""
-        span = _span(folder)
-        query = f"SELECT path, problem FROM files WHERE {UNDER} AND present AND problem NOT NULL"
-        with self.database.reading() as connection:
-            rows = connection.execute(query, span)
-            return [Skipped(os.fsdecode(path[len(span["low"]) :]), why) for path, why in rows]
-
-    def size(self, folder: Path) -> tuple[int, int]:
-        """How many files are under a folder, and how many bytes their names take."""
-        query = f"""SELECT count(*), ifnull(sum(length(path) - length(:low)), 0) FROM files
-                    WHERE {UNDER} AND present"""
-        with self.database.reading() as connection:
-            return connection.execute(query, _span(folder)).fetchone()
-
-    def has(self, model: Model, digest: bytes) -> tuple[bool, bool]:
-        """Whether this content has the model's features, and whether it has its detections."""
-        query = """SELECT EXISTS (SELECT 1 FROM features WHERE layer = ?1 AND digest = ?3),
-                          EXISTS (SELECT 1 FROM detections WHERE layer = ?2 AND digest = ?3)"""
-        with self.database.reading() as connection:
-            return connection.execute(
-                query, (model.features_key, model.detector_key, digest)
-            ).fetchone()
-
-    def add(
-        self, folder: Path, model: Model, files: Iterable[File], batches: Iterable[Records]
-    ) -> None:
-        """Save files and records together, so that a kill leaves both or neither."""
-        low = _span(folder)["low"]
-        with self.database.transaction() as connection:
-            for records in batches:
-                connection.executemany(
-                    "INSERT OR IGNORE INTO features VALUES (?, ?, ?, ?)",
-                    ((model.features_key, *row) for row in records.features),
-                )
-                connection.executemany(
-                    "INSERT OR IGNORE INTO detections VALUES (?, ?, ?, ?, ?)",
-                    ((model.detector_key, *row) for row in records.detections),
-                )
-            connection.executemany(
-                "REPLACE INTO files VALUES (?, ?, 1, ?, ?, ?)",
-                ((low + os.fsencode(name), *rest) for name, *rest in files),
+    def features(self, model: Model, digests: Sequence[bytes]) -> Features:
+        columns = "checksum, embedding, patches, blank FROM features"
+        found = self._rows(columns, model.extractor.key, digests)
+        lost = {d for d in digests if d not in found}
+        lost |= {d for d, (_, kept, *row) in found.items() if kept not in (None, _checksum(*row))}
+        if lost:
+            self.settle((), lost)
+            raise SceneQueryError(
+                f"The index's records of {len(lost):,} images were damaged, and have been dropped. "
+                "Run the command again to index them anew."
             )
-            _touch(connection, folder)
+        _, _, embeddings, patches, blanks = zip(*map(found.__getitem__, digests), strict=True)
+        return stored_features(patches, embeddings, blanks, model.patches)
 
-    def features(self, model: Model, digests: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
-        """Packed patch features and embeddings."""
-        rows = self._rows("patches, embedding FROM features", model.features_key, digests)
-        patches, embeddings = zip(*rows, strict=True)
-        return as_rows(patches, "u1"), as_rows(embeddings, "i1")
+    def codes(self, model: Model, digests: Sequence[bytes]) -> Codes:
+        """Codes that are missing or damaged are made from the features, and kept."""
+        rows = self._rows("checksum, novelty, blank, code FROM codes", model.codes_key, digests)
+        found = {d: row for d, row in rows.items() if row[1] == _checksum(row[4], row[3]) ^ row[2]}
+        if missing := list(dict.fromkeys(d for d in digests if d not in found)):
+            made = code_rows(model, missing, model.encode(self.features(model, missing)))
+            with self.database.transaction() as connection:
+                self.save(connection, Records(missing, [], made))
+            found |= {row[1]: row[1:] for row in made}
+        _, _, novelty, blanks, codes = zip(*map(found.__getitem__, digests), strict=True)
+        return Codes(codes, np.array(novelty, np.uint8), _blank_rows(blanks, model.patches))
 
-    def maps(self, model: Model, digests: Sequence[bytes]) -> np.ndarray:
-        """Patch probabilities as bytes, shape (images, concepts, patches)."""
-        rows = self._rows("maps FROM detections", model.detector_key, digests)
-        maps = np.frombuffer(b"".join(zlib.decompress(row[0]) for row in rows), np.uint8)
-        return maps.reshape(len(digests), len(model.concepts), model.patches)
+    def settle(self, sound: Iterable[bytes], wrong: Iterable[bytes]) -> None:
+        """Record that some contents' features are right, and drop all that is known of others."""
+        dropped = [(digest,) for digest in wrong]
+        with self.database.transaction() as connection:
+            checked = [*((digest,) for digest in sound), *dropped]
+            connection.executemany("DELETE FROM unchecked WHERE digest = ?", checked)
+            if not dropped:
+                return
+            for table in ("features", "codes"):
+                for (layer,) in connection.execute(
+                    f"SELECT DISTINCT layer FROM {table}"
+                ).fetchall():
+                    delete = f"DELETE FROM {table} WHERE layer = ? AND digest = ?"
+                    connection.executemany(delete, [(layer, *row) for row in dropped])
+            touch(connection, EVERYWHERE)
 
-    def scan(self, folder: Path, model: Model) -> Iterator[list[tuple[bytes, ...]]]:
-        """Blocks of (name, digest, embedding, summary, counts) for indexed files, by name."""
-        span = _span(folder)
-        query = f"""
-            SELECT substr(path, :start), files.digest, embedding, summary, counts FROM files
-            CROSS JOIN detections d ON d.layer = :detector AND d.digest = files.digest
-            CROSS JOIN features f ON f.layer = :features AND f.digest = files.digest
-            WHERE {UNDER} AND present ORDER BY path
-        """
-        layers = {"detector": model.detector_key, "features": model.features_key}
+    def _rows(self, columns: str, layer: str, digests: Sequence[bytes]) -> dict[bytes, tuple]:
+        found: dict[bytes, tuple] = {}
         with self.database.reading() as connection:
-            cursor = connection.execute(query, span | layers | {"start": len(span["low"]) + 1})
-            while block := cursor.fetchmany(ROWS_AT_ONCE):
-                yield block
+            for start in range(0, len(digests), DIGESTS_A_QUERY):
+                some = digests[start : start + DIGESTS_A_QUERY]
+                marks = ",".join("?" * len(some))
+                query = f"SELECT digest, {columns} WHERE layer = ? AND digest IN ({marks})"
+                found |= {row[0]: row for row in connection.execute(query, (layer, *some))}
+        return found
 
-    def _rows(self, columns: str, layer: str, digests: Sequence[bytes]) -> list[tuple[bytes, ...]]:
-        query = f"SELECT {columns} WHERE layer = ? AND digest = ?"
-        with self.database.reading() as connection:
-            return [connection.execute(query, (layer, digest)).fetchone() for digest in digests]
+
+def code_rows(model: Model, digests: Sequence[bytes], codes: Codes) -> list[tuple]:
+    parts = zip(
+        digests, codes.novelty.tolist(), map(_blank_blob, codes.blank), codes.codes, strict=True
+    )
+    return [
+        (model.codes_key, digest, _checksum(code, blank) ^ novelty, novelty, blank, code)
+        for digest, novelty, blank, code in parts
+    ]
+
+
+def stored_features(
+    packed: Sequence[bytes],
+    embeddings: Sequence[bytes],
+    blanks: Sequence[bytes | None],
+    patches: int,
+) -> Features:
+    return Features(as_rows(packed, "u1"), as_rows(embeddings, "i1"), _blank_rows(blanks, patches))
 
 
 def as_rows(blobs: Sequence[bytes], dtype: str) -> np.ndarray:
     return np.frombuffer(b"".join(blobs), dtype).reshape(len(blobs), -1)
 
 
-def _blobs(rows: np.ndarray) -> list[bytes]:
-    return [row.tobytes() for row in rows]
+def _blank_blob(blank: np.ndarray) -> bytes | None:
+    return blank.tobytes() if blank.any() else None
 
 
-def _span(folder: Path) -> dict[str, bytes]:
-    """Every path under a folder sorts between these two."""
-    low = os.fsencode(os.path.join(folder, ""))
-    return {"low": low, "high": low[:-1] + bytes([low[-1] + 1])}
+def _blank_rows(blobs: Sequence[bytes | None], patches: int) -> np.ndarray:
+    nothing = bytes(patches)
+    return as_rows([blob or nothing for blob in blobs], "u1")
 
 
-def _touch(connection: sqlite3.Connection, folder: Path) -> None:
-    # The clock keeps a rebuilt index from repeating the revision of a view that outlived it.
-    connection.execute(
-        "REPLACE INTO revisions SELECT ?, max(?, 1 + ifnull(max(revision), 0)) FROM revisions",
-        (_span(folder)["low"], time.time_ns()),
-    )
+def _checksum(*blobs: bytes | None) -> int:
+    """Within SQLite's signed integers."""
+    return xxhash.xxh3_64_intdigest(b"".join(filter(None, blobs))) >> 1

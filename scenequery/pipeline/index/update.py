@@ -11,16 +11,30 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scenequery.errors import SceneQueryError, UnreadableImageError
-from scenequery.pipeline.index.store import File, Records, Store
+from scenequery.errors import SceneQueryError, UnavailableImageError, UnreadableImageError
+from scenequery.pipeline.index.file_table import TRY_AGAIN, File, FileTable
+from scenequery.pipeline.index.store import Records, Store
 from scenequery.pipeline.model import Model
 from scenequery.pipeline.photos.listing import MAX_MEGAPIXELS, Listing, content_digest, is_unchanged
-from scenequery.pipeline.workers import Progress, map_ahead, thread_pool, usable_cores
+from scenequery.pipeline.workers import (
+    Progress,
+    map_ahead,
+    map_in_batches,
+    map_in_threads,
+    silent,
+    thread_pool,
+    usable_cores,
+)
+
+if TYPE_CHECKING:
+    from scenequery.pipeline.photos.decoding import Picture
 
 FILES_A_TASK = 16
+FILES_A_CHECK = 2000
 SAVE_SECONDS = 0.5
 
 
@@ -35,34 +49,100 @@ class Resources:
     def __post_init__(self) -> None:
         if (self.jobs is not None and self.jobs < 1) or not self.max_megapixels > 0:
             raise SceneQueryError("The number of jobs and the pixel limit must be positive.")
+        if self.jobs is not None and self.scheduler is not None:
+            raise SceneQueryError(
+                "`jobs` has no effect with a scheduler, whose workers do the work."
+            )
 
 
 @dataclass
 class _Task:
-    """Files to decode, contents whose stored features only need the detector, and neither."""
+    """Files to decode, and files whose content is already stored or under way."""
 
     decode: list[File] = field(default_factory=list)
-    stored: list[bytes] = field(default_factory=list)
-    features: tuple[np.ndarray, np.ndarray] | None = None
     ready: list[File] = field(default_factory=list)
 
 
 def update_index(
     store: Store,
-    folder: Path,
+    table: FileTable,
     listing: Listing,
     model: Model,
     resources: Resources,
     progress: Progress,
-) -> int:
-    """Index what is new under `folder`, and return how many images had to be decoded."""
-    files = store.reconcile(folder, listing, resources.max_megapixels) + store.lacking(
-        folder, model
-    )
-    if not files:
+) -> tuple[int, bool]:
+    """Returns how many images had to be decoded, and whether nothing is left to try again."""
+    unread = table.reconcile(listing, resources.max_megapixels)
+    unread += table.lacking("features", model.extractor.key)
+    decoded = _index_files(store, table, unread, model, resources, progress) if unread else 0
+    if _drop_misread(store, table, progress):  # Only now is every file's content known.
+        dropped = table.lacking("features", model.extractor.key)
+        decoded += _index_files(store, table, dropped, model, resources, progress)
+    uncoded = list({file.digest for file in table.lacking("codes", model.codes_key) if file.digest})
+
+    def encode(rows: np.ndarray) -> None:
+        store.codes(model, [uncoded[row] for row in rows])
+
+    map_in_batches(encode, np.arange(len(uncoded)), "Detecting in stored features", progress)
+    waiting = table.unchecked() or any(file.stamp == TRY_AGAIN for file in table.problems())
+    return decoded, not waiting
+
+
+def index_contents(store: Store, model: Model, paths: dict[bytes, str], progress: Progress) -> None:
+    """Store a model's records of some contents, from files that still hold them."""
+
+    def store_one(digest: bytes) -> None:
+        from scenequery.pipeline.photos.decoding import read_picture
+        from scenequery.pipeline.photos.describing import describe_pictures
+
+        try:
+            # Its size was accepted when it was first indexed.
+            picture = read_picture(paths[digest], model.extractor.side, np.inf)
+            if content_digest(paths[digest]) != digest:
+                return
+        except (UnreadableImageError, OSError):
+            return
+        records = Records.of(model, [digest], describe_pictures(model.extractor, [picture]))
+        with store.database.transaction() as connection:
+            store.save(connection, records)
+
+    if new := [digest for digest in paths if not store.has(model, digest)]:
+        map_in_threads(store_one, new, "Looking again", progress)
+
+
+def _drop_misread(store: Store, table: FileTable, progress: Progress) -> int:
+    """Drop the features that an earlier decoder got wrong, and say how many those were."""
+    if not (files := table.unchecked()):
         return 0
+    from scenequery.pipeline.photos.decoding import was_misread
+
+    def verdict(file: File) -> bool | None:
+        path = os.path.join(table.folder, file.name)
+        misread = was_misread(path)
+        # A file that has just gone says nothing about its content.
+        return misread if is_unchanged(path, file.stamp) and os.access(path, os.R_OK) else None
+
+    dropped = 0
+    for start in range(0, len(files), FILES_A_CHECK):
+        progress("Checking stored images", start, len(files))
+        some = files[start : start + FILES_A_CHECK]
+        verdicts = map_in_threads(verdict, some, "", silent)
+        judged = [(file.digest, v) for file, v in zip(some, verdicts, strict=True) if file.digest]
+        store.settle([d for d, v in judged if v is False], [d for d, v in judged if v])
+        dropped += verdicts.count(True)
+    return dropped
+
+
+def _index_files(
+    store: Store,
+    table: FileTable,
+    files: list[File],
+    model: Model,
+    resources: Resources,
+    progress: Progress,
+) -> int:
     progress("Indexing", 0, len(files))
-    writer, decoded, done = _Writer(store, folder, model), 0, 0
+    folder, writer, decoded, done = table.folder, _Writer(store, table, model), 0, 0
     with _workers(resources, model) as (executor, width, shared_model):
         size = min(FILES_A_TASK, -(-len(files) // (4 * width)))
         chunks = (files[start : start + size] for start in range(0, len(files), size))
@@ -98,8 +178,8 @@ def _workers(
 class _Writer:
     """Decides what each file needs, and saves results twice a second."""
 
-    def __init__(self, store: Store, folder: Path, model: Model) -> None:
-        self.store, self.folder, self.model = store, folder, model
+    def __init__(self, store: Store, table: FileTable, model: Model) -> None:
+        self.store, self.table, self.model = store, table, model
         self._files: list[File] = []
         self._records: list[Records] = []
         self._saved_at = time.monotonic()
@@ -109,17 +189,12 @@ class _Writer:
     def plan(self, files: list[File]) -> _Task:
         task = _Task()
         for file in files:
-            if file.digest is None or file.digest in self._under_way:
+            digest = file.digest
+            if digest is None or digest in self._under_way or self.store.has(self.model, digest):
                 task.ready.append(file)
-                continue
-            has_features, has_detections = self.store.has(self.model, file.digest)
-            (task.ready if has_features else task.decode).append(file)
-            if not (has_features and has_detections):
-                self._under_way.add(file.digest)
-            if has_features and not has_detections:
-                task.stored.append(file.digest)
-        if task.stored:
-            task.features = self.store.features(self.model, task.stored)
+            else:
+                task.decode.append(file)
+                self._under_way.add(digest)
         return task
 
     def take(self, task: _Task, read: list[File], records: list[Records]) -> None:
@@ -139,8 +214,12 @@ class _Writer:
     def save(self) -> None:
         files, records, self._files, self._records = self._files, self._records, [], []
         if files:
-            self.store.add(self.folder, self.model, files, records)
-        self._under_way -= {row[0] for batch in records for row in batch.detections}
+            # Together, so that a kill leaves both or neither.
+            with self.store.database.transaction() as connection:
+                for batch in records:
+                    self.store.save(connection, batch)
+                self.table.save(connection, files)
+        self._under_way -= {digest for batch in records for digest in batch.digests}
         self._saved_at = time.monotonic()
 
 
@@ -157,37 +236,37 @@ def _identify(folder: Path, files: list[File]) -> list[File]:
 def _work(
     folder: Path, get_model: Callable[[], Model], max_megapixels: float, task: _Task
 ) -> tuple[list[File], list[Records]]:
-    model, records = get_model(), []
-    if task.features is not None:
-        records.append(Records.of(task.stored, model.detect(*task.features), None))
-    read, images = [], {}
+    from scenequery.pipeline.photos.describing import describe_pictures
+
+    model, read, pictures = get_model(), [], {}
     for file in task.decode:
-        file, pixels = _decode(folder, file, model.extractor.side, max_megapixels)
+        file, picture = _decode(folder, file, model.extractor.side, max_megapixels)
         read.append(file)
-        if file.digest and pixels is not None:
-            images[file.digest] = pixels
-    if images:
-        packed, embeddings = model.extractor.describe(list(images.values()))
-        records.append(Records.of(list(images), model.detect(packed, embeddings), packed))
-    return read, records
+        if file.digest and picture:
+            pictures[file.digest] = picture
+    if not pictures:
+        return read, []
+    features = describe_pictures(model.extractor, list(pictures.values()))
+    return read, [Records.of(model, list(pictures), features)]
 
 
 def _decode(
     folder: Path, file: File, side: int, max_megapixels: float
-) -> tuple[File, np.ndarray | None]:
-    from scenequery.pipeline.photos.decoding import read_square
+) -> tuple[File, "Picture | None"]:
+    from scenequery.pipeline.photos.decoding import read_picture
 
-    path = os.path.join(folder, file.name)
+    path, picture = os.path.join(folder, file.name), None
     try:
-        pixels, problem = read_square(path, side, max_megapixels), None
+        picture = read_picture(path, side, max_megapixels)
+    except UnavailableImageError as error:
+        return _unavailable(file, str(error)), None
     except UnreadableImageError as error:
-        pixels, problem = None, str(error)
+        file = File(file.name, file.stamp, None, str(error), max_megapixels)
     # Pixels stored under another content's digest would be wrong for ever.
     if not is_unchanged(path, file.stamp):
         return _unavailable(file, "changed while it was being read"), None
-    return File(file.name, file.stamp, None, problem, max_megapixels) if problem else file, pixels
+    return file, picture
 
 
 def _unavailable(file: File, reason: str) -> File:
-    """A file whose content was not to blame. Its stamp matches nothing, so it is tried again."""
-    return File(file.name, 0, None, reason)
+    return File(file.name, TRY_AGAIN, None, reason)

@@ -5,7 +5,7 @@ from itertools import cycle
 
 import numpy as np
 
-from scenequery.detectors.families import PLAIN_LEVEL
+from scenequery.detectors.maps import PLAIN_LEVEL
 from scenequery.errors import SceneQueryError, UnreadableImageError
 from scenequery.files import StrPath
 from scenequery.pipeline.outputs import CONTACT_SHEET, output_file
@@ -25,8 +25,7 @@ def contact_sheet(answer: Answer, path: StrPath, most: int = MOST_IMAGES) -> Non
         raise SceneQueryError(f"A contact sheet cannot show {most} images.")
     target = output_file(path, CONTACT_SHEET)
     grid, matches = answer.collection.model.extractor.grid, answer.matches(0, most)
-    rows = answer.rows[:most].tolist()
-    maps = {name: concept.maps(rows) for name, concept in answer.concepts.items() if rows}
+    maps = answer.maps(0, most)
     pictures = map_in_threads(_picture, [match.path for match in matches], "Drawing", silent)
     cards = [
         {

@@ -9,7 +9,8 @@ from scenequery.pipeline.model import ModelLike
 from scenequery.pipeline.outputs import CONTACT_SHEET, output_file
 from scenequery.pipeline.photos.decoding import opened
 from scenequery.pipeline.reports.contact_sheet import contact_sheet
-from scenequery.pipeline.search.answer import Answer, search
+from scenequery.pipeline.search.answer import Answer
+from scenequery.pipeline.search.coverage_search import search
 from scenequery.pipeline.workers import Progress, silent
 
 QUERY = "sky 20-60%"

@@ -13,31 +13,42 @@ import numpy as np
 
 from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath, replacing
-from scenequery.pipeline.model import ModelLike
+from scenequery.pipeline.model import BLANK, ModelLike
 from scenequery.pipeline.outputs import COVERAGES, output_file, output_folder
 from scenequery.pipeline.search.answer import BLOCK, Answer
 from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
 from scenequery.pipeline.spreadsheet import write_csv
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.estimates import FULL
+from scenequery.retrieval.query import parse_sums
 
 Table = Iterator[Sequence[object]]
+Column = tuple[str, np.ndarray | None, float]
+"""A heading, the values unless they cannot be given, and their factor to percent."""
 
 
 def export(
     folder: FolderLike,
     output: StrPath | IO[str],
     *,
+    concepts: str | Sequence[str] | None = None,
     ranges: bool = False,
     model: ModelLike = None,
     index: StrPath | None = None,
-    update: bool = True,
+    exclude: Sequence[str] = (),
+    update: bool | None = None,
     progress: Progress = silent,
 ) -> None:
-    """Write a CSV of every image's estimated coverages in percent, with 90% ranges if asked."""
+    """Write a CSV of every image's estimated coverages in percent, with 90% ranges if asked.
+
+    `concepts` are words or sums, as in "dog, tree + grass". The default is the featured ones.
+    """
     if isinstance(output, str | os.PathLike):
         output = output_file(output, COVERAGES)
-    table = coverage_table(opened_collection(folder, model, index, update, progress), ranges)
+    collection = opened_collection(folder, model, index, exclude, update, progress)
+    if not len(collection):
+        raise SceneQueryError(f"There is no readable image to export under {collection.folder}.")
+    table = _coverage_table(collection, _columns(collection, concepts, ranges, progress))
     if not isinstance(output, Path):
         write_csv(output, table)
         return
@@ -48,16 +59,29 @@ def export(
         write_csv(file, table)
 
 
-def coverage_table(collection: Collection, ranges: bool) -> Table:
-    """A header and one row for each image. A range that cannot be forecast is left empty."""
-    columns: list[tuple[str, np.ndarray | None, float]] = []
-    for name in collection.concepts:
-        concept = collection.concept(name)
-        columns.append((name, concept.estimates.coverage[concept.column], 100 / FULL))
+def _columns(
+    collection: Collection, concepts: str | Sequence[str] | None, ranges: bool, progress: Progress
+) -> list[Column]:
+    if concepts is None:
+        sums: list[tuple[str, ...]] = [(name,) for name in collection.featured]
+        # Blank is a column only where it explains why an image's shares are small.
+        if collection.coverage([*sums, (BLANK,)], progress)[-1].max() >= FULL / 100:
+            sums = list(dict.fromkeys([*sums, (BLANK,)]))
+    else:
+        sums = parse_sums(
+            concepts if isinstance(concepts, str) else ", ".join(concepts), collection.lexicon
+        )
+    columns: list[Column] = []
+    for names, coverage in zip(sums, collection.coverage(sums, progress), strict=True):
+        columns.append((name := " + ".join(names), coverage, 100 / FULL))
         if ranges:
-            belief = collection.belief([name]) if len(collection) else None
-            ends = belief.coverage_range() if belief and not belief.obstacle else (None, None)
-            columns += [(f"{name}_low", ends[0], 1), (f"{name}_high", ends[1], 1)]
+            belief = collection.belief(names)
+            low, high = (None, None) if belief.obstacle else belief.coverage_range()
+            columns += [(f"{name}_low", low, 1), (f"{name}_high", high, 1)]
+    return columns
+
+
+def _coverage_table(collection: Collection, columns: list[Column]) -> Table:
     yield ["path", *(name for name, _, _ in columns)]
     for start in range(0, len(collection), BLOCK):
         rows = np.arange(start, min(start + BLOCK, len(collection)))
@@ -69,7 +93,11 @@ def coverage_table(collection: Collection, ranges: bool) -> Table:
 
 
 def answer_table(answer: Answer) -> Table:
-    names = list(dict.fromkeys([*answer.concepts, *(term.name for term in answer.terms)]))
+    names = list(
+        dict.fromkeys(
+            [*(c for t in answer.terms for c in t.concepts), *(t.name for t in answer.terms)]
+        )
+    )
     yield ["path", *names, "probability"]
     for match in answer:
         yield [match.path, *(match.coverage[name] for name in names), match.probability]
@@ -101,7 +129,7 @@ def link_to(answer: Answer, folder: StrPath) -> list[Path]:
 def link_folder(folder: StrPath, collection: Collection) -> Path:
     """The path, once it is known to be fit for links to this collection's images."""
     target = output_folder(folder)
-    if target.resolve().is_relative_to(collection.root):
+    if target.resolve().is_relative_to(collection.index.root):
         raise SceneQueryError(
             f"{target} is inside the searched folder, where the links would be found as photos. "
             "Choose a folder outside it."

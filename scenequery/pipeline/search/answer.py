@@ -1,34 +1,20 @@
-"""Search by coverage."""
+"""What a search gives."""
 
-import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from scenequery.errors import SceneQueryError
-from scenequery.files import StrPath
-from scenequery.pipeline.index.catalogue import View
-from scenequery.pipeline.methods import (
-    CALIBRATE_HINT,
-    METHODS,
-    Method,
-    Selection,
-    as_method,
-    select_by_paper,
-    select_calibrated,
-)
-from scenequery.pipeline.model import ModelLike
-from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
-from scenequery.pipeline.search.prediction import DistributionLike, as_distribution
-from scenequery.pipeline.workers import Progress, silent
-from scenequery.retrieval.calibrated.forecast import Forecast, Outlook
+from scenequery.pipeline.index.catalogue import Catalogue
+from scenequery.pipeline.methods import Selection
+from scenequery.pipeline.search.collection import Collection
+from scenequery.pipeline.search.concepts import Concept
+from scenequery.pipeline.search.second_look import SecondLook
+from scenequery.retrieval.calibrated.outlook import Forecast, Outlook
 from scenequery.retrieval.estimates import FULL
-from scenequery.retrieval.goals import Aim, Goal
-from scenequery.retrieval.query import Term, parse_query
+from scenequery.retrieval.query import Term
 
-PAINT_HINT = "Paint more of the randomly offered images in `scenequery serve`."
 BLOCK = 4096
 
 
@@ -41,19 +27,21 @@ class Match:
     probability: float | None
 
 
+@dataclass(frozen=True, eq=False)
 class Answer:
-    """The selected images, best first. Paths are looked up only when they are asked for."""
+    """The selected images, best first. Paths are looked up only when they are asked for.
 
-    def __init__(
-        self, collection: Collection, terms: list[Term], selection: Selection, plan: dict[str, Any]
-    ) -> None:
-        self.collection, self.terms, self.plan = collection, terms, plan
-        self.view: View = collection.view
-        self.rows: np.ndarray = selection.rows
-        self.forecast: Forecast = selection.forecast
-        self.outlook: Outlook | None = selection.outlook
-        names = dict.fromkeys(name for term in terms for name in term.concepts)
-        self.concepts = {name: collection.concept(name) for name in names}
+    `coverage` has a stored column for each concept and each sum that the query names.
+    """
+
+    collection: Collection
+    catalogue: Catalogue
+    terms: list[Term]
+    selection: Selection
+    plan: dict[str, Any]
+    concepts: dict[str, Concept] = field(default_factory=dict)
+    coverage: dict[str, np.ndarray] = field(default_factory=dict)
+    second_look: SecondLook | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -63,31 +51,65 @@ class Answer:
             yield from self.matches(start, start + BLOCK)
 
     @property
+    def rows(self) -> np.ndarray:
+        return self.selection.rows
+
+    @property
+    def forecast(self) -> Forecast:
+        return self.selection.forecast
+
+    @property
+    def outlook(self) -> Outlook | None:
+        return self.selection.outlook
+
+    @property
     def paths(self) -> list[str]:
-        return self.view.paths(self.collection.folder, self.rows)
+        return self.catalogue.paths(self.collection.folder, self.rows)
+
+    @property
+    def looked_again(self) -> int:
+        return len(self.second_look.rows) if self.second_look else 0
 
     def matches(self, start: int = 0, stop: int | None = None) -> list[Match]:
         rows = self.rows[start:stop]
-        shares = {n: c.estimates.coverage[c.column][rows] / FULL for n, c in self.concepts.items()}
-        for term in self.terms:
-            shares[term.name] = np.sum([shares[n] for n in term.concepts], axis=0).clip(max=1)
-        percents = (100 * np.transpose(list(shares.values()))).round(1).tolist()
+        shares = np.transpose([column[rows] / FULL for column in self.coverage.values()])
         chances = [None] * len(rows)
         if self.outlook:
-            chances = self.outlook.probability[rows].astype(float).round(4).tolist()
-        paths = self.view.paths(self.collection.folder, rows)
+            chances = self.outlook.ranking.probability[rows].astype(float).round(4).tolist()
+        paths = self.catalogue.paths(self.collection.folder, rows)
         return [
-            Match(path, dict(zip(shares, coverage, strict=True)), chance)
-            for path, coverage, chance in zip(paths, percents, chances, strict=True)
+            Match(path, dict(zip(self.coverage, percents, strict=True)), chance)
+            for path, percents, chance in zip(
+                paths, (100 * shares).round(1).tolist(), chances, strict=True
+            )
         ]
+
+    def maps(self, start: int = 0, stop: int | None = None) -> dict[str, np.ndarray]:
+        """Each concept's patch probabilities as bytes, shape (images, patches)."""
+        if not len(rows := self.rows[start:stop]):
+            return {}
+        digests = self.catalogue.digests_of(rows)
+        maps = {name: concept.maps(digests) for name, concept in self.concepts.items()}
+        if self.second_look:
+            self.second_look.redraw(maps, rows)
+        return maps
 
     def as_dict(self, results: bool = True) -> dict[str, Any]:
         listed = [vars(match) for match in self] if results else []
-        return {"results": listed, "plan": self.plan, "forecast": asdict(self.forecast)}
+        looked = {"looked_again": self.looked_again} if self.second_look else {}
+        return {"results": listed, "plan": self.plan, "forecast": asdict(self.forecast), **looked}
+
+    def notes(self) -> list[str]:
+        """How the query was read, and what else shaped the answer."""
+        notes = [f"Read as: {self.plan['query']}"]
+        notes += [f"{name!r} is as you taught it." for name in self.plan["taught"]]
+        if unseen := self.catalogue.unseen:
+            notes.append(f"Left out {unseen:,} images that this model has not indexed yet.")
+        return notes + (self.second_look.notes() if self.second_look else [])
 
     def summary(self) -> str:
         """The forecast in plain words."""
-        forecast, found = self.forecast, f"{len(self):,} of {len(self.view):,} images"
+        forecast, found = self.forecast, f"{len(self):,} of {len(self.catalogue):,} images"
         if forecast.reason or forecast.precision is None or forecast.recall is None:
             return f"{found}. {forecast.reason or 'Nothing is likely to match.'}"
 
@@ -97,71 +119,3 @@ class Answer:
         right = percent(forecast.precision, forecast.precision_interval)
         finds = percent(forecast.recall, forecast.recall_interval)
         return f"{found}; {right} of them right; finds {finds} of all matches."
-
-
-def search(
-    folder: FolderLike,
-    query: str,
-    *,
-    goal: Aim = "joint",
-    min_precision: float | None = None,
-    min_recall: float | None = None,
-    top: int | None = None,
-    method: Method = "calibrated",
-    distribution: DistributionLike = "complete",
-    model: ModelLike = None,
-    index: StrPath | None = None,
-    update: bool = True,
-    progress: Progress = silent,
-) -> Answer:
-    """Find the images that match a query such as "sky 20-40%, no building".
-
-    `top` takes the likeliest so many in place of a goal. `distribution` is for the paper's methods.
-    """
-    method = as_method(method, METHODS)
-    wanted = Goal(goal, min_precision, min_recall)
-    if top is not None and (top < 0 or wanted != Goal() or method != "calibrated"):
-        raise SceneQueryError("`top` is a count, and cannot be joined with a goal or a method.")
-    usual = isinstance(distribution, str) and distribution.lower() == "complete"
-    if not usual and method in ("calibrated", "mapping"):
-        raise SceneQueryError(f"`distribution` has no effect with the {method} method.")
-    if method == "mapping" and goal != "joint":
-        raise SceneQueryError("`goal` has no effect with the mapping method.")
-    collection = opened_collection(folder, model, index, update, progress)
-    terms = parse_query(query, collection.concepts)
-    names = [name for term in terms for name in term.concepts]
-    taught = [name for name in collection.taught_concepts if name in names]
-    if method != "calibrated" and len(names) > 1:
-        raise SceneQueryError("The paper's methods take one concept at a time; drop --method.")
-
-    weights = None
-    if not len(collection):
-        reason = f"No images are indexed under {collection.folder}."
-        selection = Selection(np.zeros(0, int), Forecast(None, None, reason=reason))
-    elif method == "calibrated":
-        conditions = [(collection.belief(term.concepts), term.interval) for term in terms]
-        selection = select_calibrated(
-            conditions, wanted, top, PAINT_HINT if taught else CALIBRATE_HINT
-        )
-    else:
-        concept = collection.concept(names[0])
-        complete = concept.model.distributions[concept.column]
-        shares = as_distribution(distribution, concept.model.patches, complete)
-        if not isinstance(distribution, str) or os.path.isfile(distribution):
-            weights = shares.tolist()  # A saved loop must not depend on the file.
-        selection = select_by_paper(
-            method, concept.model, concept.column, concept.counts, terms[0].interval, wanted, shares
-        )
-    plan = {
-        "query": ", ".join(map(str, terms)),
-        "method": method,
-        "goal": goal,
-        "min_precision": min_precision,
-        "min_recall": min_recall,
-        "top": None if top is None else int(top),
-        "distribution": weights or str(distribution).lower(),
-        "images": len(collection),
-        "selected": len(selection.rows),
-        "taught": taught,
-    }
-    return Answer(collection, terms, selection, plan | selection.plan)

@@ -10,8 +10,9 @@ import numpy as np
 from scenequery.errors import SceneQueryError, UnreadableImageError
 from scenequery.files import StrPath
 from scenequery.pipeline.model import ModelLike
-from scenequery.pipeline.search.answer import Answer, search
+from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
+from scenequery.pipeline.search.coverage_search import search
 from scenequery.pipeline.search.session import Example, Scope, Session
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.feedback.rounds import Evidence, Round, best_rows
@@ -47,7 +48,7 @@ class FeedbackLoop:
         strategy: str = "default",
         seed: int = 0,
     ) -> None:
-        self.collection, self.view = collection, collection.view
+        self.collection, self.catalogue = collection, collection.catalogue
         self.strategy, self.seed = strategy, seed
         self.queries = [self._example(image) for image in _each(images)]
         self.labels: dict[bytes, Example] = {}
@@ -63,8 +64,8 @@ class FeedbackLoop:
         self.scope = None if answer is None else Scope.of(answer)
         self._confined = None if answer is None else answer.rows
         rows = slice(None) if answer is None else answer.rows
-        self._embeddings = self.view.estimates.embeddings[rows]
-        self._keys = np.ascontiguousarray(self.view.content_keys[rows])
+        self._embeddings = self.catalogue.embeddings[rows]
+        self._keys = np.ascontiguousarray(self.catalogue.content_keys[rows])
         self._strategy = make_strategy(strategy, self._embeddings, seed)
         self._places: dict[int, np.ndarray] = {}
         self._round: Round | None = None
@@ -107,7 +108,7 @@ class FeedbackLoop:
         return self._ranked(pool, current.ranks)
 
     def save(self, path: StrPath) -> None:
-        features, labels = self.collection.model.features_key, list(self.labels.values())
+        features, labels = self.collection.model.extractor.key, list(self.labels.values())
         settings = self.scope, self.strategy, self.seed
         Session(features, *settings, self.queries, labels, sorted(self._asked)).write(path)
 
@@ -119,7 +120,7 @@ class FeedbackLoop:
     @classmethod
     def _resumed(cls, saved: Session, collection: Collection) -> "FeedbackLoop":
         def current(example: Example) -> Example:
-            if saved.features == collection.model.features_key:
+            if saved.features == collection.model.extractor.key:
                 return example
             described = describe_example(collection, example.path, example.digest)
             return replace(example, embedding=described.embedding)
@@ -173,14 +174,16 @@ class FeedbackLoop:
         if isinstance(image, Example):
             return image
         if isinstance(image, int | np.integer):
-            if not 0 <= image < len(self.view):
-                raise SceneQueryError(f"There is no row {image} among {len(self.view):,} images.")
+            if not 0 <= image < len(self.catalogue):
+                raise SceneQueryError(
+                    f"There is no row {image} among {len(self.catalogue):,} images."
+                )
             [path], [digest] = (
-                self.view.paths(self.collection.folder, np.array([image])),
-                self.view.digests_of([image]),
+                self.catalogue.paths(self.collection.folder, np.array([image])),
+                self.catalogue.digests_of([image]),
             )
-            return Example(path, digest, self.view.estimates.embeddings[image].tobytes())
-        return describe_example(self.collection, *self.collection.locate(image))
+            return Example(path, digest, self.catalogue.embeddings[image].tobytes())
+        return describe_example(self.collection, *self.collection.index.locate(image))
 
     def _places_of(self, key: int) -> np.ndarray:
         if key not in self._places:
@@ -199,7 +202,7 @@ class FeedbackLoop:
         chosen = np.asarray(places, int)
         rows = chosen if self._confined is None else self._confined[chosen]
         values = np.zeros(len(chosen)) if ranks is None else ranks[chosen].astype(float).round(4)
-        paths = self.view.paths(self.collection.folder, rows)
+        paths = self.catalogue.paths(self.collection.folder, rows)
         return [Ranked(*entry) for entry in zip(paths, values.tolist(), rows.tolist(), strict=True)]
 
 
@@ -208,17 +211,22 @@ def describe_example(
 ) -> Example:
     """An example from the index if its content is there, else from `content` or its file."""
     model, path = collection.model, str(Path(source).absolute())
-    if collection.store.has(model, digest)[0]:
-        return Example(path, digest, collection.store.features(model, [digest])[1].tobytes())
+    if collection.index.store.has(model, digest):
+        return Example(
+            path, digest, collection.index.store.features(model, [digest]).embeddings.tobytes()
+        )
     from io import BytesIO
 
-    from scenequery.pipeline.photos.decoding import read_square
+    from scenequery.pipeline.photos.decoding import read_picture
+    from scenequery.pipeline.photos.describing import describe_pictures
 
     try:
-        pixels = read_square(source if content is None else BytesIO(content), model.extractor.side)
+        picture = read_picture(
+            source if content is None else BytesIO(content), model.extractor.side
+        )
     except UnreadableImageError as error:
         raise SceneQueryError(f"Cannot read {source}: {error}.") from None
-    return Example(path, digest, model.extractor.describe([pixels])[1].tobytes())
+    return Example(path, digest, describe_pictures(model.extractor, [picture]).embeddings.tobytes())
 
 
 def similar(
@@ -232,7 +240,8 @@ def similar(
     resume: StrPath | None = None,
     model: ModelLike = None,
     index: StrPath | None = None,
-    update: bool = True,
+    exclude: Sequence[str] = (),
+    update: bool | None = None,
     progress: Progress = silent,
 ) -> FeedbackLoop:
     """Start a feedback loop from one or more example images, from the collection or not.
@@ -241,7 +250,7 @@ def similar(
     be left out; those that are given must be the saved ones.
     """
     saved = None if resume is None else Session.read(resume)
-    collection = opened_collection(folder, model, index, update, progress)
+    collection = opened_collection(folder, model, index, exclude, update, progress)
     chosen = "default" if strategy is None else strategy.lower()
     loop = FeedbackLoop(collection, images, where=where, strategy=chosen)
     if saved:
@@ -257,9 +266,9 @@ def similar(
                 f"{resume} holds another search, with {difference}. Name a new file for this one."
             )
     relevant, irrelevant = _each(relevant), _each(irrelevant)
-    wanted = {collection.locate(image)[1] for image in relevant}
+    wanted = {collection.index.locate(image)[1] for image in relevant}
     for image in irrelevant:
-        if collection.locate(image)[1] in wanted:
+        if collection.index.locate(image)[1] in wanted:
             raise SceneQueryError(
                 f"{image}, or a copy of it, is marked both relevant and irrelevant."
             )
@@ -274,7 +283,7 @@ def _each(given: object) -> list[Any]:
 
 
 def _has_rows_of(answer: Answer, collection: Collection) -> bool:
-    ours, theirs = collection.view, answer.view
+    ours, theirs = collection.catalogue, answer.catalogue
     return ours is theirs or np.array_equal(ours.content_keys, theirs.content_keys)
 
 

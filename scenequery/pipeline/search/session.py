@@ -11,8 +11,9 @@ import numpy as np
 from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath, read_text, write_atomically
 from scenequery.pipeline.outputs import SESSION, output_file
-from scenequery.pipeline.search.answer import Answer, search
+from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.collection import Collection
+from scenequery.pipeline.search.coverage_search import search
 
 FORMAT = 2
 """Format 1 had no `search`: its `where` was always asked under the default goal."""
@@ -23,6 +24,8 @@ SEARCH_DEFAULTS = {
     "top": None,
     "method": "calibrated",
     "distribution": "complete",
+    "second_look": None,
+    "look_at": None,
 }
 
 

@@ -3,17 +3,15 @@
 from dataclasses import replace
 from typing import Literal, overload
 
-import numpy as np
-
 from scenequery.files import StrPath
 from scenequery.pipeline.datasets.dataset import (
     read_datasets,
 )
-from scenequery.pipeline.model import BUILT_IN, Model, ModelLike, as_model
+from scenequery.pipeline.model import Model, ModelLike, as_model, model_path
 from scenequery.pipeline.training.described import Described, describe
 from scenequery.pipeline.training.held_out import (
-    detect_all,
-    shared_concepts,
+    in_words_of,
+    opinion_of,
     without_training_images,
 )
 from scenequery.pipeline.training.plan import Plan, Trained, check_model_output
@@ -51,7 +49,7 @@ def calibrate(
 
     The detector is untouched, so every index stays valid. A dry run is as for `train`.
     """
-    inputs = [] if isinstance(model, Model) else [BUILT_IN if model is None else model]
+    inputs = [] if isinstance(model, Model) else [model_path(model or "fast")]
     check_model_output(output, inputs, dry_run)
     base = as_model(model)
     dataset = read_datasets(datasets, base.extractor.grid, base.meanings, progress)
@@ -59,20 +57,22 @@ def calibrate(
     def fit(progress: Progress) -> Trained:
         return calibrate_on(describe(dataset, base.extractor, progress), base)
 
-    plan = Plan(dataset, fit, inputs)
+    plan = Plan.of(dataset, fit, inputs)
     return plan if dry_run else plan.run(output, progress=progress).model
 
 
 def calibrate_on(described: Described, model: Model) -> Trained:
-    shared = shared_concepts(described.dataset, model)
-    unseen, notes = without_training_images(described.with_concepts(model.concepts), model)
-    new = Calibration.of(unseen.dataset.truth, detect_all(unseen, model)[0])
-    enough = np.array([new.images_for([c]) >= LEAST_IMAGES for c in range(len(model.concepts))])
-    if enough.any():
-        # A concept that these labels cannot measure keeps the calibration that it had.
-        new = replace(new, truth=np.where(enough[:, None], new.truth, np.nan))
-        if kept := [c for c, renewed in zip(model.concepts, enough, strict=True) if not renewed]:
-            notes.append(f"Too few labels, so the forecast is unchanged for: {', '.join(kept)}.")
+    unseen, notes = without_training_images(in_words_of(described, model), model)
+    shared, opinion = unseen.dataset.concepts, opinion_of(unseen, model)
+    new = Calibration.of(unseen.dataset.truth, opinion.summary, opinion.novelty, opinion.embeddings)
+    enough = new.labelled >= LEAST_IMAGES
+    # A concept that these labels cannot measure keeps the calibration that it had.
+    renewed = [name for name, can in zip(shared, enough, strict=True) if can or not enough.any()]
+    if kept := [name for name in dict.fromkeys([*model.featured, *shared]) if name not in renewed]:
+        notes.append(f"Too few labels, so the forecast is unchanged for: {', '.join(kept)}.")
+    measured = list(dict.fromkeys([*model.measured, *renewed]))
+    old = model.calibration.rearranged(model.measured, measured)
+    new = new.concepts([shared.index(name) for name in renewed]).rearranged(renewed, measured)
     card = model.card | {"calibration_images": len(unseen)}
-    model = replace(model, calibration=model.calibration.superseded_by(new), card=card)
-    return Trained(model, unseen.dataset, unseen.skipped, notes + unforecast_notes(model, shared))
+    model = replace(model, measured=measured, calibration=old.superseded_by(new), card=card)
+    return Trained(model, len(unseen), unseen.skipped, notes + unforecast_notes(model, shared))

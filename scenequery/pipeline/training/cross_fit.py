@@ -1,36 +1,78 @@
-"""Every image's errors, as seen by a detector that was not trained on it."""
+"""Each image's errors under a detector that was not trained on it, and the model they make."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from math import isqrt
+from typing import TypeVar
 
 import numpy as np
 
 from scenequery.detectors.examples import Examples
-from scenequery.detectors.families import as_levels, tally
+from scenequery.detectors.families import Curves, Families, positive_patches, tally
 from scenequery.detectors.folds import assign_folds, look_alike_groups
-from scenequery.pipeline.model import Detector, estimates_of
-from scenequery.pipeline.training.described import Described
+from scenequery.detectors.maps import StoredAsMaps, as_levels, without_blank
+from scenequery.features.extractor import Extractor
+from scenequery.features.packing import Features, unpack_patches
+from scenequery.pipeline.model import Detector, Model
 from scenequery.pipeline.workers import Progress, map_in_threads, silent
-from scenequery.retrieval.calibrated.calibration import even_sample
-from scenequery.retrieval.estimates import Estimates, directions
+from scenequery.retrieval.calibrated.calibration import Calibration
+from scenequery.retrieval.estimates import FULL, directions, even_sample, novelty, summarise
+from scenequery.retrieval.paper.binomial import complete_distribution
 
 MOST_LANDMARKS = 1024
-Fit = Callable[[Examples], Detector]
+
+Fitted = TypeVar("Fitted", bound=StoredAsMaps)
 
 
-@dataclass(frozen=True)
+@dataclass
 class OutOfFold:
-    """Every image as seen by a detector that was not trained on it or on its look-alikes."""
+    """`summary` is coverage and doubt, and `positive` true patch counts, by image and concept."""
 
-    tally: np.ndarray
-    estimates: Estimates
+    summary: np.ndarray
+    positive: np.ndarray
+    shown: np.ndarray
+    novelty: np.ndarray
+    embeddings: np.ndarray
+    tally: np.ndarray | int = 0
+
+    @classmethod
+    def empty(cls, embeddings: np.ndarray, concepts: int) -> "OutOfFold":
+        shape = (len(embeddings), concepts)
+        counts = np.zeros((2, *shape), np.uint16), np.zeros(shape, int), np.zeros(shape, bool)
+        return cls(*counts, np.zeros(len(embeddings), np.uint8), embeddings)
+
+    def add(
+        self, rows: np.ndarray, levels: np.ndarray, present: np.ndarray, known: np.ndarray
+    ) -> None:
+        """Take in some images' levels, of shape (images, patches, voices, concepts)."""
+        self.tally = self.tally + tally(levels, present, known)
+        self.summary[:, rows] = summarise(levels[:, :, 0].swapaxes(1, 2))
+        self.positive[rows], self.shown[rows] = (
+            positive_patches(present, known),
+            present.any(axis=1),
+        )
+
+
+def examples_of(features: Features, present: np.ndarray, known: np.ndarray) -> Examples:
+    unpack = partial(unpack_patches, grid=isqrt(present.shape[1]))
+    return Examples(features.packed, unpack, present, known)
+
+
+def landmarks_of(embeddings: np.ndarray) -> np.ndarray:
+    return embeddings[even_sample(len(embeddings), MOST_LANDMARKS)]
 
 
 def cross_fit(
-    described: Described, fit: Fit, folds: int, seed: int, progress: Progress = silent
-) -> tuple[Detector, OutOfFold]:
-    """Fit the detector on all the images, and once more without each fold."""
-    examples, looks = described.examples, directions(described.embeddings)
+    features: Features,
+    examples: Examples,
+    fit: Callable[[Examples], Fitted],
+    folds: int,
+    seed: int,
+    progress: Progress = silent,
+) -> tuple[Fitted, OutOfFold]:
+    """Fit the detector on all the images, and once more without each fold of look-alikes."""
+    looks = directions(features.embeddings)
     groups = look_alike_groups(looks, largest=max(1, len(looks) // folds))
     fold_of = assign_folds(groups, folds, seed)
     held = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
@@ -41,18 +83,50 @@ def cross_fit(
         lambda rows: fit(examples.subset(rows)), [everything, *seen], "Training", progress
     )
 
-    coverage, doubt = np.zeros((2, len(described.dataset.concepts), len(looks)), np.uint16)
-    novelty, counts = np.zeros(len(looks), np.uint8), 0
+    held_out = OutOfFold.empty(features.embeddings, examples.present.shape[2])
     for fold_detector, fold, trained_on in zip(fold_detectors, held, seen, strict=True):
-        landmarks = looks[trained_on[even_sample(len(trained_on), MOST_LANDMARKS)]]
+        held_out.novelty[fold] = novelty(features.embeddings[fold], landmarks_of(looks[trained_on]))
         for rows in np.array_split(fold, -(-len(fold) // 64)):
             levels = as_levels(fold_detector.scores(examples.features(rows)))
-            counts += tally(levels, examples.present[rows], examples.known[rows])
-            part = estimates_of(levels, described.embeddings[rows], landmarks)
-            coverage[:, rows], doubt[:, rows], novelty[rows] = (
-                part.coverage,
-                part.doubt,
-                part.novelty,
-            )
-    estimates = Estimates(coverage, doubt, novelty, described.embeddings)
-    return detector, OutOfFold(np.asarray(counts), estimates)
+            without_blank(np.moveaxis(levels, 1, -1), features.blank[rows])
+            held_out.add(rows, levels, examples.present[rows], examples.known[rows])
+    return detector, held_out
+
+
+def assemble(
+    concepts: Sequence[str],
+    extractor: Extractor,
+    detector: Detector,
+    held_out: OutOfFold,
+    truth: np.ndarray,
+) -> Model:
+    """Make a model whose forecast rests on the images that have a `truth`."""
+    counts, measured = np.asarray(held_out.tally), np.isfinite(truth)
+    errors = np.abs(np.nan_to_num(held_out.summary[0] / FULL - truth))
+    figures = zip(
+        Curves.of(counts).plain_f1.round(3).tolist(),
+        (100 * errors.sum(axis=0) / measured.sum(axis=0).clip(min=1)).round(2).tolist(),
+        held_out.shown.sum(axis=0).tolist(),
+        strict=True,
+    )
+    quality = {
+        concept: {"patch_f1": f1, "coverage_error": error, "images": images}
+        for concept, (f1, error, images) in zip(concepts, figures, strict=True)
+    }
+    distributions = [
+        complete_distribution(positive[known], extractor.grid**2)
+        for positive, known in zip(held_out.positive.T, measured.T, strict=True)
+    ]
+    return Model(
+        concepts=list(concepts),
+        featured=list(concepts),
+        measured=list(concepts),
+        extractor=extractor,
+        detector=detector,
+        families=Families.from_tally(counts),
+        calibration=Calibration.of(truth, held_out.summary, held_out.novelty, held_out.embeddings),
+        landmarks=landmarks_of(held_out.embeddings),
+        distributions=np.array(distributions),
+        signatures=np.zeros((0, 0), np.uint8),
+        card={"images": len(truth), "quality": quality},
+    )

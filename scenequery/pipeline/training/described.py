@@ -1,7 +1,6 @@
 """The features of a dataset's images, for training and for measuring."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,14 @@ import numpy as np
 from scenequery.detectors.examples import Examples
 from scenequery.errors import SceneQueryError, UnreadableImageError
 from scenequery.features.extractor import Extractor
-from scenequery.features.packing import unpack_patches
+from scenequery.features.packing import Features
 from scenequery.features.signature import signature
 from scenequery.features.texture import learn_bin_edges, mrsar_features, texture_axes
 from scenequery.pipeline.datasets.dataset import Dataset
-from scenequery.pipeline.photos.decoding import read_square
+from scenequery.pipeline.photos.decoding import read_picture, read_square
+from scenequery.pipeline.photos.describing import describe_pictures
 from scenequery.pipeline.photos.listing import Skipped
+from scenequery.pipeline.training.cross_fit import examples_of
 from scenequery.pipeline.workers import Progress, map_in_threads, silent
 
 EDGE_IMAGES = 200
@@ -26,25 +27,22 @@ class Described:
 
     dataset: Dataset
     extractor: Extractor
-    packed: np.ndarray
-    embeddings: np.ndarray
+    features: Features
     signatures: np.ndarray
     skipped: list[Skipped]
 
     def __len__(self) -> int:
-        return len(self.packed)
+        return len(self.features)
 
     @property
     def examples(self) -> Examples:
-        unpack = partial(unpack_patches, grid=self.extractor.grid)
-        return Examples(self.packed, unpack, self.dataset.present, self.dataset.known)
+        return examples_of(self.features, self.dataset.present, self.dataset.known)
 
     def subset(self, rows: np.ndarray) -> "Described":
         return replace(
             self,
             dataset=self.dataset.subset(rows),
-            packed=self.packed[rows],
-            embeddings=self.embeddings[rows],
+            features=self.features[rows],
             signatures=self.signatures[rows],
         )
 
@@ -55,12 +53,12 @@ class Described:
 def describe(dataset: Dataset, extractor: Extractor, progress: Progress = silent) -> Described:
     """An image that cannot be decoded is left out along with its labels."""
 
-    def one(path: Path) -> tuple[np.ndarray, ...] | Skipped:
+    def one(path: Path) -> tuple[Features, np.ndarray] | Skipped:
         try:
-            pixels = read_square(path, extractor.side)
+            picture = read_picture(path, extractor.side)
         except UnreadableImageError as error:
             return Skipped(str(path), str(error))
-        return *extractor.describe([pixels]), signature(pixels)[None]
+        return describe_pictures(extractor, [picture]), signature(picture.pixels)
 
     results = map_in_threads(one, dataset.images, "Describing images", progress)
     skipped = [result for result in results if isinstance(result, Skipped)]
@@ -69,9 +67,11 @@ def describe(dataset: Dataset, extractor: Extractor, progress: Progress = silent
         raise SceneQueryError(f"No image could be read: {skipped[0].path}: {skipped[0].reason}.")
     if skipped:
         dataset = dataset.subset(np.array([not isinstance(r, Skipped) for r in results]))
-    packed, embeddings, signatures = map(np.concatenate, zip(*rows, strict=True))
+    features, signatures = zip(*rows, strict=True)
     unread = [problem for reading in dataset.readings for problem in reading.skipped]
-    return Described(dataset, extractor, packed, embeddings, signatures, unread + skipped)
+    return Described(
+        dataset, extractor, Features.joined(features), np.array(signatures), unread + skipped
+    )
 
 
 def with_learned_edges(extractor: Extractor, images: list[Path]) -> Extractor:

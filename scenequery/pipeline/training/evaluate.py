@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from scenequery.detectors.families import PLAIN_LEVEL, Curves, tally
+from scenequery.detectors.families import Curves, tally
+from scenequery.detectors.maps import PLAIN_LEVEL
 from scenequery.errors import SceneQueryError, UnreachableMinimumError
 from scenequery.pipeline.datasets.dataset import Dataset, read_datasets
 from scenequery.pipeline.methods import (
@@ -19,17 +21,20 @@ from scenequery.pipeline.methods import (
 from scenequery.pipeline.model import Model, ModelLike, as_model
 from scenequery.pipeline.training.described import Described, describe
 from scenequery.pipeline.training.held_out import (
-    detect_all,
+    in_words_of,
+    opinion_of,
     shared_concepts,
     without_training_images,
 )
 from scenequery.pipeline.training.train import Datasets
 from scenequery.pipeline.workers import Progress, silent
-from scenequery.retrieval.calibrated.belief import Belief
-from scenequery.retrieval.calibrated.forecast import Forecast
+from scenequery.retrieval.calibrated.belief import Belief, belief_from
+from scenequery.retrieval.calibrated.outlook import Forecast
+from scenequery.retrieval.calibrated.ranking import Condition
 from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.goals import Goal
-from scenequery.retrieval.query import Interval, Term, concept_name, unknown_concept
+from scenequery.retrieval.lexicon import concept_name, unknown_concept
+from scenequery.retrieval.query import Interval, Term
 
 STANDARD_INTERVALS = [
     Interval(*ends) for ends in ((10, 30), (20, 40), (30, 50), (40, 60), (50, 90))
@@ -134,17 +139,22 @@ def evaluate_datasets(
 
 
 def chosen_concepts(dataset: Dataset, model: Model, names: Sequence[str] | None) -> list[str]:
-    shared = shared_concepts(dataset, model)
-    chosen = list(dict.fromkeys(filter(None, map(concept_name, names or shared))))
+    shared, given = (
+        list(shared_concepts(dataset, model)),
+        filter(None, map(concept_name, names or ())),
+    )
+    chosen = list(dict.fromkeys(model.lexicon.meaning(name) or name for name in given))
     for name in set(chosen) - set(shared):
         raise unknown_concept(name, shared)
     return chosen or shared
 
 
 def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> Evaluation:
-    unseen, notes = without_training_images(described.with_concepts(model.concepts), model)
+    unseen, notes = without_training_images(in_words_of(described, model), model)
     calibrated_on = {row.tobytes() for row in model.calibration.embeddings}
-    if (used := np.array([row.tobytes() in calibrated_on for row in unseen.embeddings])).any():
+    if (
+        used := np.array([row.tobytes() in calibrated_on for row in unseen.features.embeddings])
+    ).any():
         if used.all():
             raise SceneQueryError("The model was calibrated on all these images. Use other ones.")
         unseen = unseen.subset(~used)
@@ -158,7 +168,8 @@ def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> 
     outcomes = [trial.calibrated(terms, Goal()) for terms in queries]
     notes += sorted({outcome.forecast.reason for outcome in outcomes if outcome.forecast.reason})
     if model.patches >= 10:
-        outcomes += [trial.by_paper(method, term) for method in PAPER_METHODS for [term] in queries]
+        rated = [term for [term] in queries if term.name in model.rated]
+        outcomes += [trial.by_paper(method, term) for method in PAPER_METHODS for term in rated]
 
     halves = [
         Term((name,), ends) for name in concepts for ends in (Interval(10, 30), Interval(30, 100))
@@ -170,7 +181,7 @@ def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> 
     return Evaluation(
         len(unseen),
         len(described) - len(unseen),
-        trial.patch_accuracy(shared_concepts(described.dataset, model)),
+        trial.patch_accuracy(),
         {name: trial.detector_quality(name) for name in concepts},
         outcomes,
         {name: trial.promise(queries, goal) for name, goal in PROMISES.items()},
@@ -183,21 +194,22 @@ class _Trial:
 
     def __init__(self, described: Described, model: Model) -> None:
         self.model, self.dataset, self.truth = model, described.dataset, described.dataset.truth
-        self.estimates, self.maps, self.counts = detect_all(described, model)
-        self._beliefs: dict[tuple[int, bytes], Belief] = {}
+        self.features, self.opinion = described.features, opinion_of(described, model)
+        self.maps = self.opinion.maps.swapaxes(1, 2)
+        self._counts = cache(lambda name: model.family_counts(name, self.features))
+        self._beliefs: dict[tuple[str, bytes], Belief] = {}
 
     def relevant(self, terms: Sequence[Term]) -> np.ndarray:
         return np.all([t.interval.holds(self.truth[:, self._column(t)]) for t in terms], axis=0)
 
     def calibrated(self, terms: Sequence[Term], goal: Goal, method: str = "calibrated") -> Outcome:
         measured = self._measured(terms)
-        conditions = [(self._belief(self._column(term), measured), term.interval) for term in terms]
+        conditions = [Condition(self._belief(term, measured), term.interval) for term in terms]
         return self._outcome(terms, method, select_calibrated(conditions, goal))
 
     def by_paper(self, method: Any, term: Term) -> Outcome:
-        column = self._column(term)
-        counts = self.counts[self._measured([term]), column]
-        selection = select_by_paper(method, self.model, column, counts, term.interval, Goal())
+        counts = self._counts(term.name)[self._measured([term])]
+        selection = select_by_paper(method, self.model, term.name, counts, term.interval, Goal())
         return self._outcome([term], method, selection)
 
     def promise(self, queries: list[list[Term]], goal: Goal) -> dict[str, float | None]:
@@ -216,26 +228,27 @@ class _Trial:
             "recall": _mean(recall),
         }
 
-    def patch_accuracy(self, concepts: Sequence[str]) -> float | None:
+    def patch_accuracy(self) -> float | None:
         """Among patches whose largest known class is a concept: is it also the likeliest?"""
-        columns = [self.model.concepts.index(name) for name in concepts]
-        present, known = self.dataset.present[..., columns], self.dataset.known[..., columns]
+        present, known = self.dataset.present, self.dataset.known
         largest, labelled = present.max(axis=2), known.max(axis=2)
         judged = (labelled >= 0.5) & (largest >= labelled - present.sum(axis=2)) & (largest > 0)
-        if len(columns) == 1:  # With nothing to choose between, the question is yes or no.
-            right = (self.maps[..., columns[0]] >= PLAIN_LEVEL) == judged
+        if (
+            len(self.dataset.concepts) == 1
+        ):  # With nothing to choose between, the question is yes or no.
+            right = (self.maps[..., 0] >= PLAIN_LEVEL) == judged
             return _mean(right[labelled >= 0.5])
-        guess = self.maps[..., columns].argmax(axis=2)[..., None]
+        guess = self.maps.argmax(axis=2)[..., None]
         return _mean((np.take_along_axis(present, guess, axis=2)[..., 0] == largest)[judged])
 
     def detector_quality(self, name: str) -> dict[str, float | None]:
-        column = self.model.concepts.index(name)
+        column = self.dataset.concepts.index(name)
         one = np.s_[..., column : column + 1]
         counts = tally(
             self.maps[one][:, :, None], self.dataset.present[one], self.dataset.known[one]
         )
         curves, shown = Curves.of(counts), counts[0, 0, 1].any()
-        errors = np.abs(self.estimates.coverage[column] / FULL - self.truth[:, column])
+        errors = np.abs(self.opinion.estimates(column).coverage / FULL - self.truth[:, column])
         return {
             "p": float(curves.p[0, 0, PLAIN_LEVEL]) if shown else None,
             "q": float(curves.q[0, 0, PLAIN_LEVEL]) if counts[0, 0, 0].any() else None,
@@ -244,15 +257,15 @@ class _Trial:
         }
 
     def _column(self, term: Term) -> int:
-        return self.model.concepts.index(term.concepts[0])
+        return self.dataset.concepts.index(term.concepts[0])
 
     def _measured(self, terms: Sequence[Term]) -> np.ndarray:
         return np.isfinite(self.truth[:, [self._column(term) for term in terms]]).all(axis=1)
 
-    def _belief(self, column: int, measured: np.ndarray) -> Belief:
-        if (key := (column, measured.tobytes())) not in self._beliefs:
-            images = self.estimates.subset(measured)
-            self._beliefs[key] = Belief(self.model.calibration, [column], images)
+    def _belief(self, term: Term, measured: np.ndarray) -> Belief:
+        if (key := (term.name, measured.tobytes())) not in self._beliefs:
+            images = self.opinion.estimates(self._column(term)).subset(measured)
+            self._beliefs[key] = belief_from([self.model.record(term.concepts)], [images])
         return self._beliefs[key]
 
     def _outcome(self, terms: Sequence[Term], method: str, selection: Selection) -> Outcome:

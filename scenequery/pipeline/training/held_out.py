@@ -1,5 +1,7 @@
 """Labelled images that can measure a model, and its opinion of them."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from scenequery.errors import SceneQueryError
@@ -9,16 +11,26 @@ from scenequery.pipeline.datasets.dataset import (
 )
 from scenequery.pipeline.model import Model
 from scenequery.pipeline.training.described import Described
-from scenequery.retrieval.estimates import Estimates
+from scenequery.retrieval.estimates import Estimates, summarise
 
 
-def shared_concepts(dataset: Dataset, model: Model) -> list[str]:
-    if shared := [concept for concept in model.concepts if concept in dataset.concepts]:
+def shared_concepts(dataset: Dataset, model: Model) -> dict[str, str]:
+    """Each of the model's concepts that the labels have, with its name there."""
+    own_last = sorted(dataset.vocabulary, key=lambda name: model.lexicon.meaning(name) == name)
+    named = {model.lexicon.meaning(name): name for name in own_last}
+    if shared := {concept: named[concept] for concept in model.concepts if concept in named}:
         return shared
     raise SceneQueryError(
-        f"The labels ({', '.join(dataset.concepts)}) share no concept with the model "
-        f"({', '.join(model.concepts)}). A config can rename classes."
+        f"The labels ({', '.join(dataset.concepts)}) share no concept with the model. "
+        f"{model.lexicon.listing()} A config can rename classes."
     )
+
+
+def in_words_of(described: Described, model: Model) -> Described:
+    """Only the concepts that labels and model share, under the model's names."""
+    shared = shared_concepts(described.dataset, model)
+    dataset = described.dataset.with_concepts(list(shared.values()))
+    return replace(described, dataset=replace(dataset, concepts=list(shared)))
 
 
 def without_training_images(described: Described, model: Model) -> tuple[Described, list[str]]:
@@ -35,16 +47,21 @@ def without_training_images(described: Described, model: Model) -> tuple[Describ
     return described.subset(~seen), [note] if names else []
 
 
-def detect_all(described: Described, model: Model) -> tuple[Estimates, np.ndarray, np.ndarray]:
-    """The estimates, probability maps and family counts of every image."""
-    batches = described.examples.batches()
-    parts = [model.detect(described.packed[rows], described.embeddings[rows]) for rows in batches]
-    coverage, doubt, novelty = (
-        np.concatenate([getattr(part.estimates, name) for part in parts], axis=-1)
-        for name in ("coverage", "doubt", "novelty")
-    )
-    return (
-        Estimates(coverage, doubt, novelty, described.embeddings),
-        np.concatenate([part.maps for part in parts]),
-        np.concatenate([part.counts for part in parts]),
-    )
+@dataclass(frozen=True)
+class Opinion:
+    """A model's maps of a dataset's concepts, shape (images, concepts, patches)."""
+
+    maps: np.ndarray
+    summary: np.ndarray
+    novelty: np.ndarray
+    embeddings: np.ndarray
+
+    def estimates(self, column: int) -> Estimates:
+        coverage, doubt = self.summary[:, :, column]
+        return Estimates(coverage, doubt, self.novelty, self.embeddings)
+
+
+def opinion_of(described: Described, model: Model) -> Opinion:
+    codes = model.encode(described.features)
+    maps = model.maps(codes, described.dataset.concepts)
+    return Opinion(maps, summarise(maps), codes.novelty, described.features.embeddings)

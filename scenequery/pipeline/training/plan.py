@@ -17,13 +17,9 @@ class Trained:
     """A model, the images that went into it, and what the user should know about the run."""
 
     model: Model
-    dataset: Dataset
+    images: int
     skipped: list[Skipped]
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def images(self) -> int:
-        return len(self.dataset.images)
 
 
 @dataclass(frozen=True)
@@ -33,21 +29,17 @@ class Plan:
     `inputs` are the files that the model must not replace.
     """
 
-    dataset: Dataset
+    images: int
     fit: Callable[[Progress], Trained]
     inputs: Sequence[StrPath] = ()
+    readings: list[Reading] = field(default_factory=list)
+    coverage: dict[str, float] = field(default_factory=dict)
 
-    @property
-    def readings(self) -> list[Reading]:
-        return self.dataset.readings
-
-    @property
-    def images(self) -> int:
-        return len(self.dataset.images)
-
-    @property
-    def coverage(self) -> dict[str, float]:
-        return self.dataset.mean_coverage()
+    @classmethod
+    def of(
+        cls, dataset: Dataset, fit: Callable[[Progress], Trained], inputs: Sequence[StrPath] = ()
+    ) -> "Plan":
+        return cls(len(dataset.images), fit, inputs, dataset.readings, dataset.mean_coverage())
 
     def run(self, output: StrPath | None = None, *, progress: Progress = silent) -> Trained:
         """Make the model, and save it to `output` if that is given."""

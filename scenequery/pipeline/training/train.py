@@ -1,13 +1,21 @@
 """Training a model from labelled folders."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, overload
 
 from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
-from scenequery.pipeline.config import DatasetConfig, TrainConfig, read_config, validated
+from scenequery.pipeline.config import (
+    DatasetConfig,
+    PhotosConfig,
+    TrainConfig,
+    read_config,
+    validated,
+)
 from scenequery.pipeline.datasets.dataset import (
     Dataset,
     DatasetLike,
@@ -17,12 +25,14 @@ from scenequery.pipeline.datasets.dataset import (
 from scenequery.pipeline.model import Model
 from scenequery.pipeline.training.fit import describe_for_training, fit_model
 from scenequery.pipeline.training.plan import Plan, Trained, check_model_output
+from scenequery.pipeline.training.unlabelled import photo_paths
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
-from scenequery.retrieval.query import unknown_concept
+from scenequery.retrieval.lexicon import unknown_concept
 
-MOST_CONCEPTS = 1000
+MOST_CONCEPTS = 10_000
 Datasets = DatasetLike | Sequence[DatasetLike]
+Words = str | Sequence[str] | None
 
 
 @overload
@@ -30,6 +40,7 @@ def train(
     datasets: Datasets = ...,
     output: StrPath | None = ...,
     *,
+    words: Words = ...,
     preset: str | None = ...,
     config: StrPath | TrainConfig | None = ...,
     seed: int | None = ...,
@@ -40,6 +51,7 @@ def train(
 def train(
     datasets: Datasets = ...,
     *,
+    words: Words = ...,
     preset: str | None = ...,
     config: StrPath | TrainConfig | None = ...,
     seed: int | None = ...,
@@ -50,6 +62,7 @@ def train(
     datasets: Datasets = (),
     output: StrPath | None = None,
     *,
+    words: Words = None,
     preset: str | None = None,
     config: StrPath | TrainConfig | None = None,
     seed: int | None = None,
@@ -58,24 +71,53 @@ def train(
 ) -> Model | Plan:
     """Train on labelled folders, and on those that configs list. Saves to `output` if given.
 
+    With `words`, the folders hold photos without labels, and the teacher finds the words in them.
     A dry run stops once the labels are read. Its plan's `run` gives the model with its notes.
     """
     sources = [*([] if config is None else [config]), *_each(datasets)]
     inputs = [source for source in sources if not isinstance(source, TrainConfig | DatasetConfig)]
     check_model_output(output, inputs, dry_run)
-    settings = training_config(datasets, preset, config, seed)
-    dataset = read_datasets(settings.datasets, settings.grid, progress=progress)
-    plan = Plan(dataset, partial(train_on, dataset, settings), inputs)
+    settings = training_config(datasets, preset, config, seed, words)
+    plan = replace(_plan(settings, progress), inputs=inputs)
     return plan if dry_run else plan.run(output, progress=progress).model
 
 
+def _plan(config: TrainConfig, progress: Progress) -> Plan:
+    taught = config.words or config.detector_kind == "words"
+    if taught and not all(map(find_spec, ("torch", "transformers"))):
+        raise SceneQueryError(
+            "Training words by name needs the extra `words`. In scenequery's folder, run "
+            '`pip install ".[words]"`.'
+        )
+    if config.words:
+        from scenequery.pipeline.training.words.naming import train_by_name
+
+        paths = photo_paths(config.photos)
+        return Plan(len(paths), partial(train_by_name, config, paths))
+    dataset = read_datasets(config.datasets, config.grid, progress=progress)
+    if taught:
+        from scenequery.pipeline.training.words.distil import distil
+
+        return Plan.of(dataset, partial(distil, config))
+    return Plan.of(dataset, partial(train_on, dataset, config))
+
+
 def training_config(
-    datasets: Datasets, preset: str | None, config: StrPath | TrainConfig | None, seed: int | None
+    datasets: Datasets,
+    preset: str | None,
+    config: StrPath | TrainConfig | None,
+    seed: int | None,
+    words: Words = None,
 ) -> TrainConfig:
     """Join `config` and the configs among the datasets, and lay the other arguments over them."""
     overrides: dict[str, Any] = {} if seed is None else {"seed": seed}
+    if words is not None:
+        names = words.split(",") if isinstance(words, str) else words
+        overrides["words"] = [name for name in names if name.strip()]
+        if not overrides["words"]:
+            raise SceneQueryError('Name at least one word, as in "solar panel,red barn".')
     if preset is not None:
-        overrides |= {"preset": preset, "features": None, "detector": None}
+        overrides |= {"preset": preset, "features": None}
     parts = [] if config is None else [_config_in(config)]
     for dataset in _each(datasets):
         if not isinstance(dataset, DatasetConfig) and Path(dataset).suffix.lower() == ".toml":
@@ -86,15 +128,28 @@ def training_config(
     settings: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for name, part in parts:
-        for key in sorted(part.model_fields_set - {"datasets", *overrides}):
+        for key in sorted(part.model_fields_set - {"datasets", "photos", *overrides}):
             origins.setdefault(key, name)
             if settings.setdefault(key, value := getattr(part, key)) != value:
                 raise SceneQueryError(
                     f"{origins[key]} sets {key} to {settings[key]!r}, but {name} sets it to "
                     f"{value!r}. Keep the setting in one of them."
                 )
+    if preset is not None and settings.get("detector") != "words":
+        overrides["detector"] = None
+    settings |= overrides
     listed = [dataset for _, part in parts for dataset in part.datasets]
-    return validated(TrainConfig, settings | overrides | {"datasets": listed})
+    photos = [folder for _, part in parts for folder in part.photos]
+    if settings.get("words"):
+        plain = [dataset for dataset in listed if dataset == DatasetConfig(path=dataset.path)]
+        photos += [PhotosConfig(path=dataset.path) for dataset in plain]
+        listed = [dataset for dataset in listed if dataset not in plain]
+    lists = {
+        name: entries for name, entries in (("datasets", listed), ("photos", photos)) if entries
+    }
+    joined = validated(TrainConfig, settings | lists)
+    joined.refuse_idle_keys()
+    return joined
 
 
 def _each(datasets: Datasets) -> list[DatasetLike]:
@@ -112,15 +167,15 @@ def _config_in(source: StrPath | TrainConfig) -> tuple[str, TrainConfig]:
 
 def train_on(dataset: Dataset, config: TrainConfig, progress: Progress = silent) -> Trained:
     wanted = [*config.concepts, *config.optional_concepts] or dataset.concepts
-    for concept in {*wanted, *config.absence_weight} - set(dataset.concepts):
-        raise unknown_concept(concept, dataset.concepts)
+    for concept in {*wanted, *config.absence_weight} - set(dataset.vocabulary):
+        raise unknown_concept(concept, dataset.vocabulary)
     shown = dict(zip(dataset.concepts, dataset.present.max(axis=(0, 1)) > 0, strict=True))
-    concepts = [concept for concept in dict.fromkeys(wanted) if shown[concept]]
+    concepts = [concept for concept in dict.fromkeys(wanted) if shown.get(concept)]
     if not 0 < len(concepts) <= MOST_CONCEPTS:
         raise SceneQueryError(
             f"The labels show {len(concepts)} concepts; training needs from 1 to {MOST_CONCEPTS}."
         )
-    absent = [concept for concept in wanted if not shown[concept]]
+    absent = [concept for concept in wanted if not shown.get(concept)]
     notes = [f"No image shows, so the model leaves out: {', '.join(absent)}."] if absent else []
 
     described = describe_for_training(dataset.with_concepts(concepts), config, progress)
@@ -134,14 +189,10 @@ def train_on(dataset: Dataset, config: TrainConfig, progress: Progress = silent)
             raise SceneQueryError(notes[-1])
         model = fit_model(described.with_concepts(kept), config, progress)
     notes += unforecast_notes(model, model.concepts)
-    return Trained(model, described.dataset, described.skipped, notes)
+    return Trained(model, len(described), described.skipped, notes)
 
 
 def unforecast_notes(model: Model, concepts: list[str]) -> list[str]:
-    few = [
-        c
-        for c in concepts
-        if model.calibration.images_for([model.concepts.index(c)]) < LEAST_IMAGES
-    ]
+    few = [c for c in concepts if (record := model.record([c])) and record.labelled < LEAST_IMAGES]
     note = f"Under {LEAST_IMAGES} distinct, well-labelled images, so no forecast for: "
     return [note + ", ".join(few) + "."] if few else []

@@ -1,24 +1,24 @@
 """How a detector's coverage estimates have erred on images that it was not trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from scenequery.retrieval.estimates import Estimates, directions
+from scenequery.retrieval.estimates import Estimates, directions, even_sample, stored_sum
 
 LEAST_IMAGES = 15
 """With fewer distinct labelled images than this, no forecast is made."""
 
 MOST_IMAGES = 4000
+MOST_PEERS = 8
 REPEAT_COSINE = 0.85
 SAME_PICTURE_COSINE = 0.99
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Labelled images with their estimates. `truth` is (concepts, images), NaN where unknown.
+    """Labelled images. `truth`, `coverage` and `doubt` are (concepts, images); NaN is unknown.
 
     `weight` is 1 for an image that stands alone, and is shared out among near-duplicates.
     `distinct` is False for an image that only repeats an earlier one.
@@ -33,30 +33,57 @@ class Calibration:
     distinct: np.ndarray
 
     @classmethod
-    def of(cls, truth: np.ndarray, estimates: Estimates) -> "Calibration":
-        """Keep an even sample of images, whose truth has shape (images, concepts)."""
+    def of(
+        cls, truth: np.ndarray, summary: np.ndarray, novelty: np.ndarray, embeddings: np.ndarray
+    ) -> "Calibration":
+        """Keep an even sample. `truth` is (images, concepts), `summary` (2, images, concepts)."""
         rows = even_sample(len(truth), MOST_IMAGES)
-        kept = estimates.subset(rows)
-        unit = directions(kept.embeddings)
+        unit = directions(embeddings[rows])
         cosines = unit @ unit.T
         likeness = ((cosines - REPEAT_COSINE) / (1 - REPEAT_COSINE)).clip(min=0)
         return cls(
             truth[rows].T.astype(np.float32),
-            *(kept.coverage, kept.doubt, kept.novelty, kept.embeddings),
+            *(summary[0, rows].T, summary[1, rows].T, novelty[rows], embeddings[rows]),
             1 / likeness.sum(axis=1).clip(min=1),
             ~np.tril(cosines > SAME_PICTURE_COSINE, -1).any(axis=1),
         )
 
-    @cached_property
-    def estimates(self) -> Estimates:
-        return Estimates(self.coverage, self.doubt, self.novelty, self.embeddings)
+    @property
+    def labelled(self) -> np.ndarray:
+        """How many distinct images measure each concept."""
+        return (np.isfinite(self.truth) & self.distinct).sum(axis=1)
 
-    def summed_truth(self, columns: Sequence[int]) -> np.ndarray:
-        return np.minimum(self.truth[list(columns)].sum(axis=0), 1)
+    def concepts(self, rows: Sequence[int] | np.ndarray) -> "Calibration":
+        """Only these concepts, in this order."""
+        rows = np.asarray(rows, int)
+        return replace(
+            self, truth=self.truth[rows], coverage=self.coverage[rows], doubt=self.doubt[rows]
+        )
 
-    def images_for(self, columns: Sequence[int]) -> int:
-        """How many distinct images measure these concepts together."""
-        return int((np.isfinite(self.summed_truth(columns)) & self.distinct).sum())
+    def peers(self) -> "Calibration":
+        """So few concepts that a large vocabulary neither slows a query nor drowns its errors."""
+        return self.concepts(even_sample(len(self.truth), MOST_PEERS))
+
+    def pooled(self) -> "Calibration":
+        """MOST_PEERS rows that draw on all of a vocabulary: for each image, the concepts that were
+        detected most and two others. The choice is blind to the truth, so it biases no error."""
+        random, measured = np.random.default_rng(0), np.isfinite(self.truth)
+        merit = np.where(measured, self.coverage + random.random(measured.shape), -1)
+        largest, rest = np.split(np.argsort(-merit, axis=0), [MOST_PEERS - 2])
+        luck = random.random(rest.shape) - np.take_along_axis(measured, rest, axis=0)
+        others = np.take_along_axis(rest, luck.argsort(axis=0)[:2], axis=0)
+        rows = random.permuted(np.vstack([largest, others]), axis=0)
+        names = ("truth", "coverage", "doubt")
+        return replace(
+            self, **{n: np.take_along_axis(getattr(self, n), rows, axis=0) for n in names}
+        )
+
+    def rearranged(self, names: Sequence[str], wanted: Sequence[str]) -> "Calibration":
+        """From rows for `names` to rows for `wanted`. No image measures those that are new."""
+        rows = {name: row for row, name in enumerate(names)}
+        arranged = self.concepts([rows.get(name, 0) for name in wanted])
+        arranged.truth[[name not in rows for name in wanted]] = np.nan
+        return arranged
 
     def superseded_by(self, new: "Calibration") -> "Calibration":
         """Use `new` for the concepts that it measures, and keep this one for the others."""
@@ -71,24 +98,69 @@ class Calibration:
         return Calibration(**arrays)
 
 
-def side_by_side(parts: Sequence[tuple[Calibration, int]]) -> Calibration:
-    """One concept from each of several calibrations, which share no images.
+@dataclass(frozen=True, eq=False)
+class TrackRecord:
+    """One concept's errors: `own` has that concept alone, and `peers` others that steady it.
 
-    Their images are paired off in order, which takes their errors to be independent.
+    A record is `borrowed` if no mask shows the concept, so that `own` holds the errors of others.
     """
-    measured = [np.flatnonzero(np.isfinite(part.truth[column])) for part, column in parts]
-    size = min(map(len, measured))
-    rows = [own[even_sample(len(own), size)] for own in measured]
+
+    own: Calibration
+    peers: Calibration
+    borrowed: bool = False
+
+    @property
+    def truth(self) -> np.ndarray:
+        return self.own.truth[0]
+
+    @property
+    def measured(self) -> np.ndarray:
+        return np.isfinite(self.truth)
+
+    @property
+    def estimates(self) -> Estimates:
+        return Estimates(
+            self.own.coverage[0], self.own.doubt[0], self.own.novelty, self.own.embeddings
+        )
+
+    @property
+    def labelled(self) -> int:
+        return int(self.own.labelled[0])
+
+    def shares_images_with(self, other: "TrackRecord") -> bool:
+        return self.own.weight is other.own.weight and not (self.borrowed or other.borrowed)
+
+
+def record_of_sum(records: Sequence[TrackRecord]) -> TrackRecord:
+    """The errors of several concepts' summed coverage.
+
+    Unless enough images measure them all, each one's images are paired off in order, which takes
+    their errors to be independent.
+    """
+    first, *others = records
+    if not others:
+        return first
+    if all(map(first.shares_images_with, others)):
+        together = _added(records, [np.s_[:]] * len(records))
+        if together.labelled >= LEAST_IMAGES:
+            return together
+    records = sorted(records, key=lambda record: record.measured.sum())
+    measured = [np.flatnonzero(record.measured) for record in records]
+    size = len(measured[0])
+    # Shifted, so that two words that borrow one record are not given the same errors.
+    rows = [np.roll(own[even_sample(len(own), size)], turn) for turn, own in enumerate(measured)]
+    return _added(records, rows)
+
+
+def _added(records: Sequence[TrackRecord], rows: Sequence[np.ndarray | slice]) -> TrackRecord:
     truth, coverage, doubt = (
-        np.array([getattr(part, name)[c, r] for (part, c), r in zip(parts, rows, strict=True)])
+        np.array([getattr(r.own, name)[:, own] for r, own in zip(records, rows, strict=True)])
         for name in ("truth", "coverage", "doubt")
     )
-    first = parts[0][0]
-    rest = (first.novelty, first.embeddings, first.weight, first.distinct)
-    return Calibration(truth, coverage, doubt, *(array[rows[0]] for array in rest))
-
-
-def even_sample(count: int, most: int) -> np.ndarray:
-    """Up to `most` row numbers, spread evenly over `count` rows."""
-    size = min(count, most)
-    return np.arange(size) * count // max(size, 1)
+    first, kept = records[0].own, rows[0]
+    images = [first.novelty, first.embeddings, first.weight, first.distinct]
+    if not isinstance(kept, slice):
+        images = [array[kept] for array in images]
+    total = np.minimum(truth.sum(axis=0), 1)
+    own = Calibration(total, stored_sum(coverage), stored_sum(doubt), *images)
+    return TrackRecord(own, records[0].peers, any(record.borrowed for record in records))

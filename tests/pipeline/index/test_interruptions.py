@@ -120,5 +120,5 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(many, model,
                 worker.kill()
                 worker.wait()
     assert process.returncode == 0, errors
-    assert json.loads(output) == {"indexed": IMAGES, "reused": 0, "skipped": []}
+    assert [json.loads(output)[key] for key in ("indexed", "reused", "skipped")] == [IMAGES, 0, []]
     assert results(many, model, update=False) == clean

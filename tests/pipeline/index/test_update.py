@@ -1,20 +1,15 @@
 import os
 import shutil
-import sqlite3
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 from scenes import write_photos
 
 import scenequery
-from scenequery import Collection, SceneQueryError
+from scenequery import SceneQueryError
 from scenequery.pipeline.config import TrainConfig
 from scenequery.pipeline.index import update
-from scenequery.pipeline.photos import decoding
-
-FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 def shares(folder, model, **options):
@@ -25,16 +20,6 @@ def shares(folder, model, **options):
 def counts(folder, model, **options):
     report = scenequery.index(folder, model=model, **options)
     return report.indexed, report.reused, len(report.skipped)
-
-
-@pytest.fixture
-def decoded(monkeypatch):
-    """The names of the files that have been opened as images."""
-    names, read = [], decoding.read_square
-    monkeypatch.setattr(
-        decoding, "read_square", lambda path, *a: names.append(Path(path).name) or read(path, *a)
-    )
-    return names
 
 
 def test_nothing_is_computed_twice_or_written_among_the_photos(photos, model):
@@ -133,7 +118,9 @@ def test_an_unplugged_drive_or_a_mistyped_folder_erases_nothing(photos, model):
         shares(photos, model)
     assert shares(photos, model, update=False) == before
     photos.mkdir()  # An empty mount point.
-    assert shares(photos, model) == {}
+    with pytest.raises(SceneQueryError, match="--no-update"):
+        shares(photos, model)
+    assert shares(photos, model, update=False) == before
     away.replace(photos)
     assert counts(photos, model) == (0, 12, 0)
 
@@ -149,7 +136,6 @@ def test_a_new_detector_opens_no_image_and_is_never_mixed_with_the_old(
 ):
     other = scenequery.train(held_out, config=TrainConfig(preset="classic", folds=2, epochs=1))
     first = shares(photos, model)
-    assert shares(photos, other, update=False) == {}
     decoded.clear()
     second = shares(photos, other)
     assert decoded == [] and second != first
@@ -157,34 +143,51 @@ def test_a_new_detector_opens_no_image_and_is_never_mixed_with_the_old(
     assert shares(photos, model) == first
 
 
-def test_a_damaged_or_newer_index_gets_a_clear_message(photos, model, tmp_path):
-    counts(photos, model, index=tmp_path / "new")
-    sqlite3.connect(tmp_path / "new/index.sqlite3").execute("PRAGMA user_version = 99")
-    with pytest.raises(SceneQueryError, match="newer version"):
-        counts(photos, model, index=tmp_path / "new")
-    (tmp_path / "bad").mkdir()
-    (tmp_path / "bad/index.sqlite3").write_bytes(b"junk" * 999)
-    with pytest.raises(SceneQueryError, match=r"damaged.*Delete"):
-        counts(photos, model, index=tmp_path / "bad")
+def test_a_folder_that_is_away_for_a_while_loses_no_photo(photos, model, monkeypatch):
+    identify, away = update._identify, photos.with_name("away")
+
+    def after_moving(folder, files):
+        if any(file.name == "006.jpg" for file in files):
+            photos.rename(away)
+        return identify(folder, files)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(update, "_identify", after_moving)
+        assert counts(photos, model, jobs=1)[2] >= 6
+    away.rename(photos)
+    assert sum(counts(photos, model)) == len(shares(photos, model)) == 12
 
 
-def test_a_damaged_view_is_rebuilt(photos, model, home):
-    before = shares(photos, model)
-    [view] = home.glob("index/views/*/*.view")
-    view.write_bytes(view.read_bytes()[:200])
-    assert shares(photos, model) == before
+@pytest.mark.parametrize("failure", [PermissionError(13, "Permission denied"), MemoryError()])
+def test_a_passing_failure_is_reported_and_tried_again(photos, model, monkeypatch, failure):
+    def fail(*arguments, **options):
+        raise failure
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Image, "open", fail)
+        patch.setattr("cv2.imdecode", fail)
+        assert counts(photos, model) == (0, 0, 12)
+    assert counts(photos, model) == (12, 0, 0)
 
 
-def test_format_1_opens(tmp_path, home, decoded):
-    stored = shutil.copytree(FIXTURES / "format-1", tmp_path / "stored")
-    collection = Collection(
-        stored / "photos", stored / "model.safetensors", stored / "index", stored / "labels"
-    )
-    report = collection.update()
-    assert (report.indexed, report.reused, decoded) == (0, 4, [])
-    answer = scenequery.search(collection, "sky 0-100%")
-    expected = np.loadtxt(stored / "sky.txt")
-    np.testing.assert_allclose([match.coverage["sky"] for match in answer], expected)
-    assert collection.teach("flowers").status.painted == 2
-    fresh = shares(stored / "photos", stored / "model.safetensors")
-    np.testing.assert_allclose(list(fresh.values()), expected, atol=1)
+def test_an_export_is_not_emptied_by_a_mount_point_or_another_model(
+    photos, model_file, tmp_path, cli
+):
+    export = "export", photos, "-o", (table := tmp_path / "table.csv")
+    cli(*export, "--model", model_file)
+    good = table.read_bytes()
+    assert "has indexed 0 of the 12" in cli(*export, "--no-update", status=2).stderr
+    shutil.rmtree(photos)
+    photos.mkdir()
+    assert "--no-update" in cli(*export, "--model", model_file, status=2).stderr
+    assert table.read_bytes() == good
+    cli(*export, "--model", model_file, "--no-update")
+    assert table.read_bytes() == good
+
+
+def test_exclusions_hide_photos_and_forget_none(photos, model):
+    write_photos(photos / "private", 3, seed=5)
+    assert len(shares(photos, model)) == 15
+    assert len(shares(photos, model, exclude=["private", "00[01].jpg"])) == 10
+    assert len(shares(photos, model, exclude=["private"], update=False)) == 12
+    assert counts(photos, model) == (0, 15, 0)

@@ -7,6 +7,7 @@ from scenes import FLOWERS, flower_patches, mask_of
 import scenequery
 from scenequery import Collection, SceneQueryError
 from scenequery.pipeline.datasets.dataset import read_datasets
+from scenequery.pipeline.teaching.paintings import LabelStore
 
 
 @pytest.fixture
@@ -101,3 +102,35 @@ def test_a_name_that_looks_like_a_formula_survives_export(collection, model, tmp
     exported = Collection(collection.folder, model).teach("=1+1").export(tmp_path / "out")
     assert ",'=1+1" in (exported / "labels.csv").read_text()
     assert read_datasets(exported).mean_coverage() == pytest.approx({"=1+1": 30})
+
+
+def test_the_one_label_file_is_whole_after_every_save(collection, home, tmp_path):
+    (backup := tmp_path / "backup").mkdir()
+    for row in range(3):
+        collection.teach("flowers").paint(row, np.arange(100) < 30)
+        shutil.copy(home / "labels.sqlite3", backup)
+        assert len(LabelStore(backup).paintings("flowers")) == row + 1
+
+
+def test_forgetting_leaves_nothing_of_the_painted_images(lesson, collection, home):
+    scenequery.search(collection, "flower bed >5%")
+    rows = [collection.catalogue.rows_of(p.digest)[0] for p in lesson.paintings]
+    looks = [bytes(look) for look in collection.catalogue.embeddings[rows]]
+    assert all(look in (home / "labels.sqlite3").read_bytes() for look in looks)
+    lesson.forget()
+    assert not any(look in (home / "labels.sqlite3").read_bytes() for look in looks)
+    assert not list(home.glob("index/taught/*")) and collection.taught_concepts == []
+
+
+def test_searching_does_not_write_to_the_labels(lesson, collection, home):
+    before = (home / "labels.sqlite3").read_bytes()
+    scenequery.search(collection, "flower bed >5%")
+    assert (home / "labels.sqlite3").read_bytes() == before
+
+
+def test_the_order_of_a_sum_does_not_matter(lesson, collection):
+    first, second = (
+        scenequery.search(collection, f"{a} + {b} >30%")
+        for a, b in (("sky", "flower bed"), ("flower bed", "sky"))
+    )
+    assert (first.paths, first.forecast) == (second.paths, second.forecast)

@@ -76,7 +76,7 @@ def test_a_broken_training_image_shifts_no_labels(training_set, model, tmp_path)
     broken = shutil.copytree(training_set, tmp_path / "broken")
     (broken / "images/000a.jpg").write_bytes((broken / "images/000.jpg").read_bytes()[:2000])
     shutil.copy(broken / "masks/005.png", broken / "masks/000a.png")
-    assert scenequery.train(broken, config=QUICK).detector_key == model.detector_key
+    assert scenequery.train(broken, config=QUICK).maps_key == model.maps_key
 
 
 @pytest.mark.parametrize(("preset", "count"), [("classic", 1), ("paper", 3)])
@@ -116,7 +116,7 @@ def test_damaged_and_newer_models_get_a_clear_message(model_file, tmp_path):
         path.write_bytes(content)
         with pytest.raises(SceneQueryError, match="damaged"):
             Model.load(path)
-    save_file({}, path, {"scenequery": json.dumps({"format": 2})})
+    save_file({}, path, {"scenequery": json.dumps({"format": 3})})
     with pytest.raises(SceneQueryError, match="newer version"):
         Model.load(path)
 

@@ -18,7 +18,7 @@ from scenequery.pipeline.datasets.source import (
 )
 from scenequery.pipeline.datasets.tables import read_rows, whole_number
 from scenequery.pipeline.spreadsheet import unescaped
-from scenequery.retrieval.query import concept_name
+from scenequery.retrieval.lexicon import concept_name
 
 COLUMNS = ("image", "row", "column", "concept")
 SYNONYMS = {

@@ -1,0 +1,73 @@
+"""The one kind of concept that search knows, whether a model has it or the user painted it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from scenequery.pipeline.index.array_files import Arrays
+from scenequery.pipeline.index.catalogue import Catalogue
+from scenequery.pipeline.index.columns import ColumnKey, columns
+from scenequery.pipeline.index.sources import Source
+from scenequery.pipeline.workers import Progress
+from scenequery.retrieval.calibrated.calibration import TrackRecord
+from scenequery.retrieval.estimates import Estimates, summarise
+
+
+@dataclass(frozen=True)
+class Concept:
+    """One name of a source, or several that overlap and so count once."""
+
+    names: tuple[str, ...]
+    source: Source
+
+    @property
+    def record(self) -> TrackRecord | None:
+        return self.source.model.record(self.names)
+
+    def maps(self, digests: Sequence[bytes]) -> np.ndarray:
+        """Patch probabilities as bytes, shape (images, patches)."""
+        return self.source.model.maps(self.source.codes(digests), self.names).max(axis=1)
+
+    def column_key(self, kind: str) -> ColumnKey:
+        name = "\0".join([kind, self.source.slot, *sorted(self.names)])
+        return ColumnKey(name, self.source.model.maps_key)
+
+
+def estimates_of(
+    concepts: Sequence[Concept], catalogue: Catalogue, progress: Progress
+) -> list[Estimates]:
+    """Each concept in every image, from the cache of columns."""
+
+    def compute(digests: list[bytes]) -> list[Arrays]:
+        return summaries(concepts, digests)
+
+    keys = [concept.column_key("estimates") for concept in concepts]
+    found = columns(catalogue, keys, compute, progress)
+    return [Estimates(**column, embeddings=catalogue.embeddings) for column in found]
+
+
+def summaries(concepts: Sequence[Concept], digests: Sequence[bytes]) -> list[Arrays]:
+    """Each concept's coverage, doubt and novelty. Neighbours with one source share its codes."""
+    found = []
+    for source, same in groupby(concepts, lambda concept: concept.source):
+        codes, groups = source.codes(digests), [concept.names for concept in same]
+        maps = source.model.maps(codes, [name for group in groups for name in group])
+        for part in np.split(maps, np.cumsum([len(group) for group in groups])[:-1], axis=1):
+            coverage, doubt = summarise(part.max(axis=1))
+            found.append({"coverage": coverage, "doubt": doubt, "novelty": codes.novelty})
+    return found
+
+
+def family_counts(concept: Concept, catalogue: Catalogue, progress: Progress) -> np.ndarray:
+    """What the paper's methods need: the patches that each detector accepts, (images, members)."""
+    source, [name] = concept.source, concept.names
+    source.model.family(name)
+
+    def compute(digests: list[bytes]) -> list[Arrays]:
+        one_voice = len(source.model.detector.voices) == 1
+        heard = source.codes(digests) if one_voice else source.store.features(source.model, digests)
+        return [{"counts": source.model.family_counts(name, heard)}]
+
+    return columns(catalogue, [concept.column_key("counts")], compute, progress)[0]["counts"]

@@ -1,0 +1,67 @@
+"""A model's vocabulary, with how well each word is known."""
+
+from dataclasses import dataclass
+
+from scenequery.detectors.word_head import WordHead
+from scenequery.pipeline.model import Model, ModelLike, as_model
+from scenequery.retrieval.lexicon import concept_name
+
+MOST_NEAREST = 20
+NEAR = 0.7
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`quality` runs from 0 to 1, and was measured on held-out `images` that show the word.
+
+    It is `against` people's "masks", as patch F1, or the "teacher", as average precision.
+    """
+
+    word: str
+    quality: float
+    against: str
+    images: int
+    kind_of: list[str]
+    synonyms: list[str]
+
+
+def words(text: str | None = None, *, model: ModelLike = None) -> list[Entry]:
+    """Every word of a model, or those nearest to `text`: itself, its kinds, then by spelling."""
+    model = as_model(model)
+    names = sorted(model.concepts) if text is None else _nearest(concept_name(text), model)
+    synonyms: dict[str, list[str]] = {}
+    for spelling, name in model.synonyms.items():
+        synonyms.setdefault(name, []).append(spelling)
+    general = _general_words(model)
+
+    def entry(name: str) -> Entry:
+        figures = model.card["quality"][name]
+        measure, against = (
+            ("patch_f1", "masks") if "patch_f1" in figures else ("agreement", "teacher")
+        )
+        return Entry(
+            name,
+            figures[measure],
+            against,
+            figures["images"],
+            general[name],
+            synonyms.get(name, []),
+        )
+
+    return list(map(entry, names))
+
+
+def _nearest(text: str, model: Model) -> list[str]:
+    meant, spellings = model.lexicon.meaning(text), {n: n for n in model.concepts} | model.synonyms
+    kinds = [name for name, general in _general_words(model).items() if meant in general]
+    holding = [name for spelling, name in spellings.items() if f" {text}" in f" {spelling}"]
+    held = [name for word in text.split() if (name := model.lexicon.meaning(word))]
+    spelt = list(dict.fromkeys([*holding, *held, *model.lexicon.nearest(text, MOST_NEAREST, NEAR)]))
+    return list(dict.fromkeys(filter(None, [meant, *sorted(kinds), *spelt[:MOST_NEAREST]])))
+
+
+def _general_words(model: Model) -> dict[str, list[str]]:
+    if not isinstance(model.detector, WordHead):
+        return {name: [] for name in model.concepts}
+    lineages = zip(model.concepts, model.detector.arrays["lineage"].tolist(), strict=True)
+    return {name: [model.concepts[c] for c in row if c != row[0]] for name, row in lineages}
