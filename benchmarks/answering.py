@@ -32,7 +32,7 @@ def searching() -> None:
     row("interleaved plan, 13 detectors", "Python", timed(lambda: make_plan(*plan), 50))
     for collection in (
         inputs.indexed(inputs.photos(1000)),
-        inputs.perturbed(100_000),
+        inputs.indexed(inputs.photos(10_000)),
         inputs.perturbed(1_000_000),
     ):
         _search(collection)
@@ -53,11 +53,17 @@ def searching() -> None:
 
 def _search(collection: scenequery.Collection) -> None:
     size, lows = f"{len(collection):,} images", itertools.count(10)
+    for column in collection.catalogue.path.parent.glob("*.column"):
+        column.unlink()
+    first = command(
+        "search", collection.folder, "dog >10%", "--forecast-only", *_options(collection)
+    )
+    row(f"a word's first search, {size}", "command", first)
     for name, query in QUERIES.items():
 
         def afresh(query: str = query) -> None:
             opened = scenequery.Collection(
-                collection.folder, collection.model, collection.store.directory
+                collection.folder, collection.model, collection.index.store.directory
             )
             scenequery.search(opened, query.format(20))
 
@@ -72,6 +78,12 @@ def _search(collection: scenequery.Collection) -> None:
         )
         arguments = (collection.folder, query.format(20), "--forecast-only", *_options(collection))
         row("the same", "command", command("search", *arguments, repeats=3))
+    query = QUERIES["one concept"].format(20)
+    said = dict(
+        zip(scenequery.search(collection, query, ask=40).questions, itertools.cycle((True, False)))
+    )
+    cost = timed(lambda: scenequery.search(collection, query, answers=said), 9)
+    row(f"take in 40 answers, {size}", "Python", cost)
     with _server(collection) as call:
         cost = timed(lambda: call("GET", "search", q=f"sky {next(lows)}-80%"), 21)
         row(f"move a slider, {size}", "web", cost)
@@ -97,7 +109,9 @@ def feedback() -> None:
             command("similar", collection.folder, example, *_options(collection), repeats=3),
         )
         with _server(collection) as call:
-            loop = call("POST", "loops", image=collection.view.digests_of([7])[0].hex())["loop"]
+            loop = call("POST", "loops", image=collection.catalogue.digests_of([7])[0].hex())[
+                "loop"
+            ]
             pool = iter(call("POST", f"loops/{loop}/ask", count=9)["pool"])
             cost = timed(
                 lambda loop=loop, pool=pool: call(
@@ -126,12 +140,12 @@ def _rounds(collection: scenequery.Collection, query: int) -> list[float]:
 def teaching() -> None:
     heading("Teaching, 10,000 images")
     collection = inputs.indexed(inputs.photos(10_000))
-    shutil.rmtree(collection.store.directory / "taught", ignore_errors=True)
-    lesson, grass = collection.teach("meadow"), collection.concept("grass")
-    rows = np.argsort(grass.estimates.coverage[grass.column])[-1:].tolist()
+    shutil.rmtree(collection.index.store.directory / "taught", ignore_errors=True)
+    lesson, grass = collection.teach("my lawn"), collection.concept("grass")
+    rows = [int(collection.coverage([["grass"]])[0].argmax())]
 
     def paint_next() -> None:
-        lesson.paint(rows[-1], grass.maps(rows[-1:])[0] >= 128)
+        lesson.paint(rows[-1], grass.maps(collection.catalogue.digests_of(rows[-1:]))[0] >= 128)
         rows.append(lesson.offer().row)
 
     seconds = [timed(paint_next).seconds for _ in range(20)]
@@ -144,25 +158,25 @@ def teaching() -> None:
     row(
         "first search for the new concept",
         "Python",
-        timed(lambda: scenequery.search(collection, "meadow >20%")),
+        timed(lambda: scenequery.search(collection, "my lawn >20%")),
     )
     row(
         "later searches",
         "command",
-        command("search", collection.folder, "meadow >20%", *_options(collection), repeats=3),
+        command("search", collection.folder, "my lawn >20%", *_options(collection), repeats=3),
     )
     with _server(collection) as call:
-        images = iter(digest.hex() for digest in collection.view.digests_of(range(5)))
+        images = iter(digest.hex() for digest in collection.catalogue.digests_of(range(5)))
         blank = {"patches": [False] * 100}
         row(
             "save a painting, get the next",
             "web",
-            timed(lambda: call("PUT", f"lesson/{next(images)}", blank, concept="meadow"), 5),
+            timed(lambda: call("PUT", f"lesson/{next(images)}", blank, concept="my lawn"), 5),
         )
 
 
 def _options(collection: scenequery.Collection) -> tuple[object, ...]:
-    return "--no-update", "--index", collection.store.directory
+    return "--no-update", "--index", collection.index.store.directory
 
 
 @contextmanager

@@ -28,6 +28,10 @@ def main(folder: Path) -> None:
     segformer = transformers.SegformerConfig(num_labels=150)
     peers = {
         "clip": (transformers.CLIPVisionModelWithProjection(clip), (8, 3, 256, 256)),
+        "siglip": (
+            transformers.SiglipVisionModel(transformers.SiglipVisionConfig()),
+            (1, 3, 224, 224),
+        ),
         "segformer": (transformers.SegformerForSemanticSegmentation(segformer), (1, 3, 512, 512)),
     }
     folder.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,9 @@ from benchmarks import inputs, peers
 from benchmarks.inputs import DATA, WORK
 from benchmarks.measuring import Cost, command, heading, python, row, timed
 from scenequery.features.backbones.networks import run
-from scenequery.pipeline.index.store import File, Records, Store
+from scenequery.features.packing import Features
+from scenequery.pipeline.index.file_table import File, FileTable
+from scenequery.pipeline.index.store import Records, Store
 from scenequery.pipeline.photos.decoding import read_square
 
 WALK = """
@@ -46,7 +48,7 @@ def training() -> None:
 def indexing() -> None:
     heading("Indexing")
     small, rates = inputs.photos(5000), {}
-    for name, label in (("clip", "CLIP ViT-B/32, 256 px"), ("segformer", "SegFormer-B0, 512 px")):
+    for name, label in peers.NETWORKS.items():
         if rate := peers.network_rate(name):
             rates[label.partition(",")[0]] = rate
             row(f"{label}, random weights", "network only", Cost(1 / rate), f"{rate:.1f} images/s")
@@ -116,25 +118,33 @@ def scaling() -> None:
     row("index 5,000 on two local workers", "command", cost, f"{5000 / cost.seconds:.0f} images/s")
 
     real = inputs.indexed(inputs.photos(5000))
-    packed, embeddings = real.store.features(real.model, real.view.digests_of(range(500)))
-    found, random = real.model.detect(packed, embeddings), np.random.default_rng(0)
-    batches = [[random.bytes(16) for _ in packed] for _ in range(100)]
-    records = [Records.of(digests, found, packed) for digests in batches]
+    features = real.index.store.features(real.model, real.catalogue.digests_of(range(500)))
+    random = np.random.default_rng(0)
+    batches = ([random.bytes(16) for _ in range(len(features))] for _ in range(40))
+    records = [Records.of(real.model, digests, features) for digests in batches]
     with tempfile.TemporaryDirectory(dir=WORK) as index:
         store = Store(index)
+        table = FileTable(store.database, real.folder)
 
         def write() -> None:
-            for digests, batch in zip(batches, records, strict=True):
-                files = [File(d.hex(), 1, d) for d in digests if not store.has(real.model, d)[0]]
-                store.add(real.root, real.model, files, [batch])
+            for batch in records:
+                files = [File(d.hex(), 1, d) for d in batch.digests if not store.has(real.model, d)]
+                with store.database.transaction() as connection:
+                    store.save(connection, batch)
+                    table.save(connection, files)
 
         cost = timed(write)
-    row("look up and write 50,000 records", "Python", cost, f"{50_000 / cost.seconds:.0f} images/s")
+    row("look up and write 20,000 records", "Python", cost, f"{20_000 / cost.seconds:.0f} images/s")
 
     large = inputs.perturbed(1_000_000)
-    shutil.rmtree(large.store.directory / "views", ignore_errors=True)
-    cost, size = timed(large.refresh), large.view.path.stat().st_size
-    row("rebuild the view of 1,000,000", "Python", cost, f"{size / len(large):.0f} bytes an image")
+    shutil.rmtree(large.index.home, ignore_errors=True)
+    cost, size = timed(large.index.refresh), large.catalogue.path.stat().st_size
+    row(
+        "rebuild the catalogue of 1,000,000",
+        "Python",
+        cost,
+        f"{size / len(large):.0f} bytes an image",
+    )
 
 
 def segmentation() -> None:
@@ -158,11 +168,14 @@ def _share_of(floor: Cost, cost: Cost) -> str:
 def _budget(folder: Path) -> None:
     model, session = scenequery.Model.load(), peers.bare_backbone()
     images = [read_square(path, model.extractor.side) for path in sorted(folder.glob("000/*"))[:16]]
+    blank = np.zeros((len(images), model.patches), np.uint8)
     with threadpool_limits(1):
         pairs = [
             (
                 timed(lambda: [run(session, image) for image in images]).seconds,
-                timed(lambda: model.detect(*model.extractor.describe(images))).seconds,
+                timed(
+                    lambda: model.encode(Features(*model.extractor.describe(images), blank))
+                ).seconds,
             )
             for _ in range(30)
         ]

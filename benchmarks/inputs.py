@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -11,10 +12,9 @@ from PIL import Image
 import scenequery
 from scenequery.files import data_sets_folder
 from scenequery.pipeline.datasets.source import files_under
-from scenequery.pipeline.index.store import File, Records
-from scenequery.pipeline.model import Detections
+from scenequery.pipeline.index.file_table import File
+from scenequery.pipeline.index.store import Records, code_rows
 from scenequery.pipeline.workers import map_in_threads, silent
-from scenequery.retrieval.estimates import FULL, Estimates
 
 WORK = Path(os.environ.get("SCENEQUERY_BENCHMARKS", "runs/benchmarks")).absolute()
 DATA = data_sets_folder()
@@ -91,20 +91,21 @@ def perturbed(count: int) -> scenequery.Collection:
     """An index of real records with noise added. It has no photos and no patch features."""
     real = indexed(photos(5000))
     collection = scenequery.Collection(WORK / f"absent-{count}", index=WORK / f"index-{count}")
-    random, estimates = np.random.default_rng(0), real.view.estimates
-    maps = real.store.maps(real.model, real.view.digests_of(range(len(real)))).transpose(0, 2, 1)
-    for start in range(collection.store.size(collection.root)[0], count, len(real)):
-        coverage = estimates.coverage * random.lognormal(0, 0.1, estimates.coverage.shape)
-        embeddings = estimates.embeddings + random.integers(-3, 4, estimates.embeddings.shape)
-        noisy = Estimates(
-            coverage.clip(0, FULL).astype(np.uint16),
-            estimates.doubt,
-            estimates.novelty,
-            embeddings.clip(-127, 127).astype(np.int8),
-        )
-        digests = [random.bytes(16) for _ in range(len(real))]
-        found = Detections(maps, real.view.counts.transpose(1, 0, 2), noisy)
-        records = Records.of(digests, found, np.zeros((len(real), 0), np.uint8))
+    random, model, index = np.random.default_rng(0), real.model, collection.index
+    codes = real.index.store.codes(model, real.catalogue.digests_of(range(len(real))))
+    stored = np.frombuffer(b"".join(codes.codes), np.uint8).reshape(len(real), -1).copy()
+    scales = stored[:, :4].copy().view("<f4")
+    for start in range(index.files.size()[0], count, len(real)):
+        stored[:, :4] = (scales * random.lognormal(0, 0.05, scales.shape)).astype("<f4").view("u1")
+        looks = real.catalogue.embeddings + random.integers(-3, 4, (len(real), 128))
+        digests = np.frombuffer(random.bytes(16 * len(real)), "V16").tolist()
+        features = [
+            (model.extractor.key, digest, bytes(look), b"", None, None)
+            for digest, look in zip(digests, looks.clip(-127, 127).astype(np.int8), strict=True)
+        ]
+        rows = code_rows(model, digests, replace(codes, codes=list(map(bytes, stored))))
         files = [File(f"{start:07}/{n:04}.jpg", 1, digest) for n, digest in enumerate(digests)]
-        collection.store.add(collection.root, collection.model, files, [records])
+        with index.store.database.transaction() as connection:
+            index.store.save(connection, Records(digests, features, rows))
+            index.files.save(connection, files)
     return collection

@@ -19,6 +19,11 @@ from scenequery.pipeline.training.evaluate import LEAST_RELEVANT, STANDARD_INTER
 from scenequery.pipeline.workers import map_in_threads, silent, usable_cores
 
 CORES = usable_cores()
+NETWORKS = {
+    "clip": "CLIP ViT-B/32, 256 px",
+    "siglip": "SigLIP 2 B/16, 224 px",
+    "segformer": "SegFormer-B0, 512 px",
+}
 
 
 def network_rate(name: str) -> float | None:

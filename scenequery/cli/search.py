@@ -20,6 +20,8 @@ from scenequery.cli.terminal import (
 from scenequery.errors import SceneQueryError
 from scenequery.pipeline.methods import METHODS, as_method
 from scenequery.pipeline.outputs import CONTACT_SHEET, output_file
+from scenequery.pipeline.search.replies import read_answers
+from scenequery.pipeline.spreadsheet import write_csv
 from scenequery.retrieval.goals import Aim, Goal
 from scenequery.retrieval.query import parse_query
 
@@ -59,6 +61,8 @@ def demo(output: Path, model: Path | None, as_json: bool) -> None:
 )
 @option("--second-look", type=PATH, metavar="MODEL", help="Have it judge the doubtful images.")
 @option("--look-at", type=IntRange(min=1), help="How many. Default: a fifth, and at most 200.")
+@option("--ask", type=COUNT, help="Print so many images to say yes or no about, as CSV to fill in.")
+@option("--answers", type=PATH, metavar="FILE", help="A CSV of path,match: yes or no.")
 @flag("--forecast-only", help="List no images.")
 @options.as_json
 @flag("--csv", "as_csv", help="Print CSV.")
@@ -75,6 +79,8 @@ def search(
     distribution: str,
     second_look: Path | None,
     look_at: int | None,
+    ask: int | None,
+    answers: Path | None,
     forecast_only: bool,
     as_json: bool,
     as_csv: bool,
@@ -107,6 +113,11 @@ def search(
         refuse("--method", when="with --second-look")
         scenequery.Model.load(second_look)
     Goal(goal, min_precision, min_recall)
+    if chosen != "calibrated":
+        refuse("--ask", "--answers", when=f"with the {chosen} method")
+    if ask is not None:
+        refuse("-0", when="with --ask")
+    said = None if answers is None else read_answers(answers)
 
     folder.update()
     with progress_bars() as progress:
@@ -121,6 +132,8 @@ def search(
             distribution=distribution,
             second_look=second_look,
             look_at=look_at,
+            ask=ask,
+            answers=said,
             progress=progress,
         )
     if html:
@@ -129,6 +142,12 @@ def search(
         tell(f"Images in {link_to}: {describe_links(scenequery.link_to(answer, link_to))}.")
     if as_json:
         print_json(answer.as_dict(results=not forecast_only))
+    elif ask is not None:
+        earlier = ([path, "yes" if match else "no"] for path, match in (said or {}).items())
+        write_csv(
+            sys.stdout, [["path", "match"], *earlier, *([path, ""] for path in answer.questions)]
+        )
+        tell("Save that to a new file, write yes or no after each path, and give it to --answers.")
     elif not forecast_only:
         _print_answer(answer, as_csv, null)
     tell(*answer.notes(), answer.summary())
@@ -139,7 +158,6 @@ def _print_answer(answer: "Answer", as_csv: bool = False, null: bool = False) ->
         print_paths(answer.paths, "\0" if null else "\n")
         return
     from scenequery.pipeline.reports.exports import answer_table
-    from scenequery.pipeline.spreadsheet import write_csv
 
     if as_csv:
         write_csv(sys.stdout, answer_table(answer))

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from scenequery.detectors.examples import Examples
-from scenequery.detectors.maps import StoredAsMaps
+from scenequery.detectors.maps import PatchScorer
 from scenequery.probability import log_odds, sigmoid
 
 Arrays = dict[str, np.ndarray]
@@ -31,7 +31,7 @@ class ClusterSettings:
 
 
 @dataclass(frozen=True)
-class ClusterDetector(StoredAsMaps):
+class ClusterDetector(PatchScorer):
     """One mixture for each feature set.
 
     Its voices are each set alone, each pair (the purer cluster's vote counts), and first `pooled`,

@@ -25,16 +25,26 @@ def without_blank(levels: np.ndarray, blank: np.ndarray) -> np.ndarray:
 
 class StoredAsMaps(ABC):
     @abstractmethod
-    def scores(self, features: np.ndarray) -> np.ndarray:
-        """Probabilities of shape (images, patches, voices, concepts)."""
-
     def encode(self, features: np.ndarray, embeddings: np.ndarray) -> list[bytes]:
-        """What the index keeps of each image: the first voice's maps."""
-        maps = as_levels(self.scores(features)[:, :, 0])
-        return [zlib.compress(image.T.tobytes(), 1) for image in maps]
+        """What the index keeps of each image."""
+
+    def stored(self, probabilities: np.ndarray) -> list[bytes]:
+        """Codes for maps of shape (images, patches, concepts)."""
+        return [zlib.compress(image.T.tobytes(), 1) for image in as_levels(probabilities)]
 
     def decode(self, codes: Sequence[bytes], columns: Sequence[int], patches: int) -> np.ndarray:
         """Levels of shape (images, columns, patches)."""
         needed = (max(columns) + 1) * patches
         maps = b"".join([zlib.decompressobj().decompress(code, needed) for code in codes])
         return np.frombuffer(maps, np.uint8).reshape(len(codes), -1, patches)[:, list(columns)]
+
+
+class PatchScorer(StoredAsMaps):
+    """A detector that needs only patch features. The index keeps its first voice."""
+
+    @abstractmethod
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        """Probabilities of shape (images, patches, voices, concepts)."""
+
+    def encode(self, features: np.ndarray, embeddings: np.ndarray) -> list[bytes]:
+        return self.stored(self.scores(features)[:, :, 0])

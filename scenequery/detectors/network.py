@@ -13,7 +13,7 @@ from typing import ClassVar
 import numpy as np
 
 from scenequery.detectors.examples import Examples
-from scenequery.detectors.maps import StoredAsMaps
+from scenequery.detectors.maps import PatchScorer
 from scenequery.probability import sigmoid
 
 Arrays = dict[str, np.ndarray]
@@ -34,7 +34,7 @@ class NetworkSettings:
 
 
 @dataclass(frozen=True)
-class NetworkDetector(StoredAsMaps):
+class NetworkDetector(PatchScorer):
     kind: ClassVar[str] = "network"
     voices: ClassVar[tuple[str, ...]] = ("network",)
 

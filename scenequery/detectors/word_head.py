@@ -87,8 +87,11 @@ class WordHead:
     def network(self) -> Arrays:
         return {n: a.astype(np.float32) for n, a in self.arrays.items() if n not in WORD_ARRAYS}
 
+    def vectors(self, features: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
+        return patch_vectors(self.network, features, embeddings.astype(np.float32))
+
     def encode(self, features: np.ndarray, embeddings: np.ndarray) -> list[bytes]:
-        vectors = patch_vectors(self.network, features, embeddings.astype(np.float32))
+        vectors = self.vectors(features, embeddings)
         segments = segment(vectors)
         centres = averaging(segments) @ vectors
         codes = np.empty(len(vectors), self._code_type(features.shape[1]))

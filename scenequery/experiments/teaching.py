@@ -16,7 +16,7 @@ from scenequery.pipeline.config import DatasetEntry, Names, TrainConfig
 from scenequery.pipeline.reports.page import Plot, Section, Table, literal, panels
 from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.training.described import Described
-from scenequery.pipeline.training.fit import MaskDetector, detector_fit
+from scenequery.pipeline.training.fit import detector_fit
 from scenequery.retrieval.lexicon import unknown_concept
 
 STARTERS = 2
@@ -65,7 +65,10 @@ def _conduct(config: TeachingConfig, stages: Stages) -> dict[str, dict[str, Curv
     images = [os.path.abspath(image) for image in painted.dataset.images]
     indexed = stages.indexed(Path(os.path.commonpath(images)), config.source)
     fully_trained = detector_fit(TrainConfig())(painted.examples)
-    ceilings = _patch_f1(fully_trained, test.with_concepts(painted.dataset.concepts))
+    scores = [fully_trained.scores(batch.patches()) for batch in test.features.batches()]
+    ceilings = _patch_f1(
+        as_levels(np.concatenate(scores)), test.with_concepts(painted.dataset.concepts)
+    )
 
     results: dict[str, dict[str, Curve]] = {}
     for concept in config.concepts:
@@ -104,26 +107,19 @@ def _lesson(
         ).teach(concept)
         for path in np.random.default_rng(seed).permutation(showing)[:STARTERS].tolist():
             lesson.paint(path, masks[path])
-        curve = [float(_patch_f1(lesson.detector(), test)[0])]
+        curve = [float(_patch_f1(lesson.guess(test.features)[:, :, None, None], test)[0])]
         while len(curve) <= count - STARTERS and (
             offer := lesson.offer(policy == "random" or None)
         ):
             if offer.path in masks:
                 lesson.paint(offer.row, masks[offer.path])
-                curve.append(float(_patch_f1(lesson.detector(), test)[0]))
+                curve.append(
+                    float(_patch_f1(lesson.guess(test.features)[:, :, None, None], test)[0])
+                )
             else:
                 lesson.skip(offer.row)
     return curve
 
 
-def _patch_f1(detector: MaskDetector, test: Described) -> np.ndarray:
-    examples = test.examples
-    counts = [
-        tally(
-            as_levels(detector.scores(examples.features(rows))),
-            examples.present[rows],
-            examples.known[rows],
-        )
-        for rows in examples.batches()
-    ]
-    return Curves.of(np.sum(counts, axis=0)).plain_f1
+def _patch_f1(levels: np.ndarray, test: Described) -> np.ndarray:
+    return Curves.of(tally(levels, test.dataset.present, test.dataset.known)).plain_f1

@@ -35,7 +35,7 @@ PRESETS: dict[str, tuple[FeatureKind, DetectorKind]] = {
 _ON_MASKS = ("datasets", "features", "detector", "concepts")
 _CHOOSING = ("grid", "optional_concepts", "least_patch_f1")
 KEYS_IN_USE = {
-    "network": (*_ON_MASKS, *_CHOOSING, "epochs", "absence_weight"),
+    "network": (*_ON_MASKS, *_CHOOSING, "epochs", "absence_weight", "start_from_words"),
     "clusters": (*_ON_MASKS, *_CHOOSING, "absence_weight"),
     "words": (*_ON_MASKS, "photos", "steps"),
     "names": ("photos", "words"),
@@ -141,6 +141,8 @@ class TrainConfig(Strict):
     folds: int = Field(5, ge=2, le=20)
     seed: int = Field(0, ge=0, lt=2**32)
     epochs: int = Field(60, ge=1, le=1000)
+    start_from_words: bool = True
+    """Let the network also see what the built-in word head makes of each patch."""
     steps: int = Field(5000, ge=10, le=1_000_000)
     concepts: Names = []
     optional_concepts: Names = []

@@ -12,8 +12,9 @@ import numpy as np
 from scenequery.errors import SceneQueryError, UnreachableMinimumError
 from scenequery.pipeline.model import Model
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
-from scenequery.retrieval.calibrated.outlook import Forecast, Outlook, look_ahead
-from scenequery.retrieval.calibrated.ranking import Condition
+from scenequery.retrieval.calibrated.conditions import Condition
+from scenequery.retrieval.calibrated.outlook import NO_REPLIES, Forecast, Outlook, look_ahead
+from scenequery.retrieval.calibrated.ranking import Replies
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.paper.binomial import Rates, as_counts
 from scenequery.retrieval.paper.optimiser import PaperMethod, make_plan
@@ -36,22 +37,29 @@ class Selection:
     forecast: Forecast
     plan: dict[str, Any] = field(default_factory=dict)
     outlook: Outlook | None = None
+    questions: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
 
 def select_calibrated(
-    conditions: Sequence[Condition], goal: Goal, top: int | None = None, hint: str = CALIBRATE_HINT
+    conditions: Sequence[Condition],
+    goal: Goal,
+    top: int | None = None,
+    hint: str = CALIBRATE_HINT,
+    replies: Replies = NO_REPLIES,
+    ask: int = 0,
 ) -> Selection:
-    """`top` takes the best so many images, whatever the goal."""
-    outlook = look_ahead(conditions)
+    """`top` takes the best so many images, whatever the goal. `ask` is for so many questions."""
+    outlook = look_ahead(conditions, replies)
+    questions = outlook.questions(ask) if ask else replies.rows[:0]
     obstacle = next(filter(None, (condition.belief.obstacle for condition in conditions)), None)
-    if obstacle is None:
+    if obstacle is None or len(replies.rows) >= min(LEAST_IMAGES, outlook.cuts[-1]):
         rows = outlook.ranking.order[: outlook.choose(goal) if top is None else top]
-        return Selection(rows, outlook.forecast(len(rows)), {}, outlook)
-    reason = f"No forecast: {obstacle}. {hint}"
+        return Selection(rows, outlook.forecast(len(rows)), {}, outlook, questions)
+    reason = f"No forecast: {obstacle}. {hint} Or answer {LEAST_IMAGES} questions from --ask."
     if goal.min_precision or goal.min_recall:
         raise UnreachableMinimumError(f"A minimum cannot be promised. {reason}")
     rows = outlook.ranking.order[: outlook.guess(goal) if top is None else top]
-    return Selection(rows, Forecast(None, None, reason=reason))
+    return Selection(rows, Forecast(None, None, reason=reason), questions=questions)
 
 
 def select_by_paper(

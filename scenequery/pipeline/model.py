@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from scenequery.detectors.clusters import ClusterDetector
+from scenequery.detectors.correction import CorrectedDetector
 from scenequery.detectors.families import Families
 from scenequery.detectors.maps import as_levels, without_blank
 from scenequery.detectors.network import NetworkDetector
+from scenequery.detectors.stacked import StackedDetector
 from scenequery.detectors.word_head import WORD_ARRAYS, WordHead
 from scenequery.errors import SceneQueryError
 from scenequery.features.extractor import Extractor
@@ -29,10 +31,9 @@ BUILT_IN = {
 }
 BLANK = "blank"
 
-Detector = NetworkDetector | ClusterDetector | WordHead
-DETECTORS: dict[str, type[Detector]] = {
-    detector.kind: detector for detector in (NetworkDetector, ClusterDetector, WordHead)
-}
+Saved = NetworkDetector | StackedDetector | ClusterDetector | WordHead
+Detector = Saved | CorrectedDetector
+DETECTORS: dict[str, type[Saved]] = {detector.kind: detector for detector in get_args(Saved)}
 
 
 @dataclass(frozen=True)
@@ -129,8 +130,7 @@ class Model:
         if len(names) == 1 and names[0] in self.measured:
             own = self.calibration.concepts([self.measured.index(names[0])])
             return TrackRecord(own, self.pools.get("with") or self.calibration.peers())
-        pool = self.pools["without"]
-        return TrackRecord(pool.concepts([0]), pool, borrowed=True)
+        return TrackRecord(self.pools["with"].concepts([0]), self.pools["without"], borrowed=True)
 
     def family(self, name: str) -> int:
         """A concept's row among the paper's detectors and distributions."""

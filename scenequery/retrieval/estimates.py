@@ -17,12 +17,14 @@ class Estimates:
 
     With patch probabilities s, `coverage` is mean(s) and `doubt` is mean(s(1 - s)), both uint16.
     `novelty` is the cosine distance from the nearest training image, as uint8.
+    `groups` says which look alike.
     """
 
     coverage: np.ndarray
     doubt: np.ndarray
     novelty: np.ndarray
     embeddings: np.ndarray
+    groups: np.ndarray
 
     def __len__(self) -> int:
         return len(self.novelty)

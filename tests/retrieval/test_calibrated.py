@@ -5,13 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import ndtr
 
 from scenequery import UnreachableMinimumError
 from scenequery.pipeline.methods import select_calibrated
 from scenequery.retrieval.calibrated.belief import belief_from, revised
 from scenequery.retrieval.calibrated.calibration import Calibration, TrackRecord
-from scenequery.retrieval.calibrated.outlook import look_ahead
-from scenequery.retrieval.calibrated.ranking import Condition
+from scenequery.retrieval.calibrated.conditions import Condition
+from scenequery.retrieval.calibrated.drift import CAUSES, Cases, Drift, Risk
+from scenequery.retrieval.calibrated.error_model import FITTED
+from scenequery.retrieval.calibrated.groups import MOST_GROUPS, look_alikes
+from scenequery.retrieval.calibrated.outlook import NO_REPLIES, look_ahead
+from scenequery.retrieval.calibrated.ranking import Replies
 from scenequery.retrieval.estimates import FULL, Estimates
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.query import Interval
@@ -28,7 +35,9 @@ class World(NamedTuple):
     looks: np.ndarray
 
     def estimates(self, concept=0):
-        return Estimates(*self.summary[:, :, concept], self.novelty, self.looks)
+        return Estimates(
+            *self.summary[:, :, concept], self.novelty, self.looks, look_alikes(self.looks)
+        )
 
     def rows(self, rows):
         return World(self.truth[rows], self.summary[:, rows], self.novelty[rows], self.looks[rows])
@@ -55,8 +64,8 @@ def belief_of(calibration, searched, concept=0):
     return belief_from([record_of(calibration, concept)], [searched.estimates(concept)])
 
 
-def outcome(belief, truth, goal):
-    selection = select_calibrated([Condition(belief, WANTED)], goal)
+def outcome(belief, truth, goal, replies=NO_REPLIES):
+    selection = select_calibrated([Condition(belief, WANTED)], goal, replies=replies)
     relevant = WANTED.holds(truth)
     hits = relevant[selection.rows].sum()
     return selection.forecast, hits / len(selection.rows), hits / relevant.sum()
@@ -190,3 +199,64 @@ def test_a_pool_keeps_what_was_detected_most_and_is_blind_to_the_truth():
     assert pool.truth.shape == (8, 200) and np.array_equal(pool.coverage, other.coverage)
     assert np.array_equal(pool.coverage.max(axis=0), labelled.summary[0].max(axis=1))
     assert np.std(pool.truth - pool.coverage / FULL) == pytest.approx(0.06, abs=0.01)
+
+
+def biased_trial(seed, slips):
+    """A collection on which the detector is off by a bias of its own, before and after answers."""
+    random = np.random.default_rng(seed)
+    calibration = Calibration.of(*world(random, 300))
+    images = world(random, 1000, lean=0.5, novelty=0.5, bias=random.normal(0, 0.05))
+    belief, truth = belief_of(calibration, images), images.truth[:, 0]
+    rows = look_ahead([Condition(belief, WANTED)]).questions(40)
+    said = WANTED.holds(truth[rows]) ^ (random.random(40) < slips)
+    return outcome(belief, truth, Goal()), outcome(belief, truth, Goal(), Replies(rows, said))
+
+
+@pytest.mark.parametrize("slips", [0, 0.1])
+def test_forty_answers_narrow_the_ranges_which_still_hold(slips):
+    before, after = zip(*(biased_trial(seed, slips) for seed in range(60)), strict=True)
+    widths = [np.mean([width(forecast) for forecast, *_ in trials]) for trials in (before, after)]
+    assert widths[1] < 0.7 * widths[0] and share_inside(after) >= 0.85
+
+
+def test_strangers_in_a_familiar_collection_are_trusted_less():
+    random = np.random.default_rng(0)
+    calibration, familiar = Calibration.of(*world(random, 300)), world(random, 900)
+    strangers = world(random, 100, lean=2, novelty=0.7)
+    parts = zip(familiar, strangers, (0, 1, 0, 0), strict=True)
+    mixed = World(*(np.concatenate([first, second], axis) for first, second, axis in parts))
+    chance = look_ahead(
+        [Condition(belief_of(calibration, mixed), Interval(10, 100))]
+    ).ranking.probability
+    clear = mixed.summary[0, :, 0] > 0.3 * FULL
+    assert chance[:900][clear[:900]].min() > 0.9 > chance[900:][clear[900:]].max()
+
+
+def test_a_rare_word_is_not_expected_in_every_image_that_does_not_show_it():
+    random = np.random.default_rng(0)
+
+    def rare(count, detected, missed):
+        images = world(random, count)
+        images.summary[:, detected:], images.truth[detected + missed :] = 0, 0
+        return images
+
+    calibration = Calibration.of(*rare(1000, 100, 20))
+    matches = [
+        look_ahead(
+            [Condition(belief_of(calibration, rare(count, 50, 0)), Interval(5, 100))]
+        ).ranking.matches
+        for count in (500, 100_000)
+    ]
+    assert matches[1] < 2 * matches[0]
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 999))
+def test_drift_leaves_each_chance_as_it_was_on_average(seed):
+    random = np.random.default_rng(seed)
+    chance = random.random(50)
+    cases = Cases.of(chance, random.uniform(-1, 1, 50), random.integers(MOST_GROUPS, size=50))
+    drift = Drift.expected(FITTED.shared, Risk(10, 0.5, *random.uniform(0, 1, (2, MOST_GROUPS))))
+    np.testing.assert_allclose(drift.chances(cases), chance, atol=0.001)
+    drawn = ndtr(drift.scores(cases, random.standard_normal((CAUSES, 10_000))))
+    np.testing.assert_allclose(drawn.mean(axis=1), chance, atol=0.02)

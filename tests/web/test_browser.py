@@ -64,6 +64,13 @@ def page(browser, server):
     assert errors == []
 
 
+def test_a_word_in_the_query_gets_a_slider(page):
+    expect(page.get_by_label("blank, most")).to_have_count(0)
+    page.fill("#query", "blank <20%")
+    expect(page.get_by_label("blank, most")).to_have_value("20")
+    expect(page.locator("#sliders .slider").first).to_contain_text("blank")
+
+
 def test_search(page, server, model):
     page.locator("#more").scroll_into_view_if_needed()
     expect(page.locator("#results .card").last).to_contain_text(ODD_NAME)
@@ -72,6 +79,7 @@ def test_search(page, server, model):
     expect(page.locator("#query-problem")).to_contain_text("nearest is 'sky'")
     page.fill("#query", "sky 20-40%")
     expect(page.locator("#forecast")).to_contain_text("of them right")
+    expect(page.locator("#read-as")).to_have_text("Read as: sky 20-40%")
     page.get_by_label("sky, most").fill("60")
     expect(page).to_have_url(re.compile(r"q=sky\+20-60"))
     page.reload()

@@ -65,7 +65,7 @@ def load_arrays(path: Path) -> Arrays | None:
     """None if the file is missing or damaged."""
     try:
         with path.open("rb") as file:
-            if not _is_whole(file, path.with_suffix(".checked")):
+            if not _is_whole(file, path.with_name(f"{path.name}.checked")):
                 return None
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except FileNotFoundError:

@@ -8,17 +8,20 @@ import json
 import os
 import shutil
 import time
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from scenequery.pipeline.index.array_files import Append, load_arrays, writing_arrays
+from scenequery.pipeline.index.array_files import Append, load_arrays, save_arrays, writing_arrays
 from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.index.store import Store, as_rows
 from scenequery.pipeline.photos.listing import Skipped
+from scenequery.retrieval.calibrated.groups import look_alikes
 
 ABANDONED_SECONDS = 3600
 DIGEST_BYTES, EMBEDDING_BYTES = 16, 128
@@ -49,12 +52,29 @@ class Catalogue:
         """Half of each digest: equal for exact copies, and quick to compare."""
         return self.digests[:, 0]
 
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Each image's group of look-alikes."""
+        path = self.path.with_suffix(".groups")
+        if (arrays := load_arrays(path)) is None:
+            arrays = {"groups": look_alikes(self.embeddings)}
+            with suppress(OSError):  # It only costs time.
+                save_arrays(path, arrays)
+        return arrays["groups"]
+
     def paths(self, folder: Path, rows: np.ndarray) -> list[str]:
         prefix, text = os.fsencode(os.path.join(folder, "")), self.name_text.data
         return [os.fsdecode(prefix + text[a:b]) for a, b in self.name_spans[rows].tolist()]
 
     def digests_of(self, rows: np.ndarray | Sequence[int]) -> list[bytes]:
         return self.digests[np.asarray(rows, int)].view(f"V{DIGEST_BYTES}").ravel().tolist()
+
+    def row_named(self, name: str) -> int | None:
+        def name_in(row: int) -> bytes:
+            return self.name_text[slice(*self.name_spans[row])].tobytes()
+
+        row = bisect_left(range(len(self)), wanted := os.fsencode(name), key=name_in)
+        return row if row < len(self) and name_in(row) == wanted else None
 
     def rows_of(self, digest: bytes) -> np.ndarray:
         """The rows with this content: a file and its exact copies."""
@@ -129,7 +149,8 @@ def _clear_older(path: Path) -> None:
     """Commands that are still reading an older catalogue keep their mapping of it."""
     for other in path.parent.iterdir():
         with suppress(OSError):
-            if other.stem.isdigit() and int(other.stem) < int(path.stem):
+            revision = other.name.partition(".")[0]
+            if revision.isdigit() and int(revision) < int(path.stem):
                 other.unlink()
             elif other.is_dir() and time.time() - other.stat().st_mtime > ABANDONED_SECONDS:
                 shutil.rmtree(other)

@@ -20,12 +20,16 @@ COLOURS = ("#ff2d95", "#ffc400", "#00c8ff", "#7c4dff", "#00e676", "#ff6d00")
 
 
 def contact_sheet(answer: Answer, path: StrPath, most: int = MOST_IMAGES) -> None:
-    """Write the best `most` images. The file holds their thumbnails, and no absolute path."""
+    """Write the best `most` images, or the questions if there are any.
+
+    The file holds their thumbnails, and no absolute path.
+    """
     if most < 0:
         raise SceneQueryError(f"A contact sheet cannot show {most} images.")
     target = output_file(path, CONTACT_SHEET)
-    grid, matches = answer.collection.model.extractor.grid, answer.matches(0, most)
-    maps = answer.maps(0, most)
+    asking, grid = bool(answer.plan["ask"]), answer.collection.model.extractor.grid
+    rows = answer.selection.questions if asking else answer.rows
+    matches, maps = answer.matches_of(rows[:most]), answer.maps_of(rows[:most])
     pictures = map_in_threads(_picture, [match.path for match in matches], "Drawing", silent)
     cards = [
         {
@@ -42,7 +46,8 @@ def contact_sheet(answer: Answer, path: StrPath, most: int = MOST_IMAGES) -> Non
         kind=CONTACT_SHEET.name,
         query=answer.plan["query"],
         summary=answer.summary(),
-        total=len(answer),
+        total=len(rows),
+        asking=asking,
         cards=cards,
         grid=grid,
         colours=dict(zip(answer.concepts, cycle(COLOURS))),

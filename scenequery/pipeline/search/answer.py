@@ -42,6 +42,8 @@ class Answer:
     concepts: dict[str, Concept] = field(default_factory=dict)
     coverage: dict[str, np.ndarray] = field(default_factory=dict)
     second_look: SecondLook | None = None
+    unplaced: list[str] = field(default_factory=list)
+    """Paths that were answered about, and are no image of the collection."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -67,11 +69,18 @@ class Answer:
         return self.catalogue.paths(self.collection.folder, self.rows)
 
     @property
+    def questions(self) -> list[str]:
+        """The images whose yes or no would help most."""
+        return self.catalogue.paths(self.collection.folder, self.selection.questions)
+
+    @property
     def looked_again(self) -> int:
         return len(self.second_look.rows) if self.second_look else 0
 
     def matches(self, start: int = 0, stop: int | None = None) -> list[Match]:
-        rows = self.rows[start:stop]
+        return self.matches_of(self.rows[start:stop])
+
+    def matches_of(self, rows: np.ndarray) -> list[Match]:
         shares = np.transpose([column[rows] / FULL for column in self.coverage.values()])
         chances = [None] * len(rows)
         if self.outlook:
@@ -85,8 +94,11 @@ class Answer:
         ]
 
     def maps(self, start: int = 0, stop: int | None = None) -> dict[str, np.ndarray]:
+        return self.maps_of(self.rows[start:stop])
+
+    def maps_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Each concept's patch probabilities as bytes, shape (images, patches)."""
-        if not len(rows := self.rows[start:stop]):
+        if not len(rows):
             return {}
         digests = self.catalogue.digests_of(rows)
         maps = {name: concept.maps(digests) for name, concept in self.concepts.items()}
@@ -96,8 +108,11 @@ class Answer:
 
     def as_dict(self, results: bool = True) -> dict[str, Any]:
         listed = [vars(match) for match in self] if results else []
+        content = {"results": listed, "plan": self.plan, "forecast": asdict(self.forecast)}
         looked = {"looked_again": self.looked_again} if self.second_look else {}
-        return {"results": listed, "plan": self.plan, "forecast": asdict(self.forecast), **looked}
+        return (
+            content | looked | ({} if self.plan["ask"] is None else {"questions": self.questions})
+        )
 
     def notes(self) -> list[str]:
         """How the query was read, and what else shaped the answer."""
@@ -105,6 +120,12 @@ class Answer:
         notes += [f"{name!r} is as you taught it." for name in self.plan["taught"]]
         if unseen := self.catalogue.unseen:
             notes.append(f"Left out {unseen:,} images that this model has not indexed yet.")
+        if said := self.plan["answers"]:
+            notes.append(f"Took in {len(said) - len(self.unplaced):,} answers.")
+        if strangers := self.unplaced:
+            notes.append(
+                f"{len(strangers):,} more are about no image here, such as {strangers[0]}."
+            )
         return notes + (self.second_look.notes() if self.second_look else [])
 
     def summary(self) -> str:

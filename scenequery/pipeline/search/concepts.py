@@ -45,7 +45,7 @@ def estimates_of(
 
     keys = [concept.column_key("estimates") for concept in concepts]
     found = columns(catalogue, keys, compute, progress)
-    return [Estimates(**column, embeddings=catalogue.embeddings) for column in found]
+    return [Estimates(**c, embeddings=catalogue.embeddings, groups=catalogue.groups) for c in found]
 
 
 def summaries(concepts: Sequence[Concept], digests: Sequence[bytes]) -> list[Arrays]:

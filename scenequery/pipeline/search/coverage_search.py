@@ -22,14 +22,16 @@ from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.collection import FolderLike, opened_collection
 from scenequery.pipeline.search.concepts import estimates_of, family_counts
 from scenequery.pipeline.search.prediction import DistributionLike, as_distribution
+from scenequery.pipeline.search.replies import AnswersLike, read_answers, replies_to
 from scenequery.pipeline.search.second_look import look_again
 from scenequery.pipeline.workers import Progress, silent
+from scenequery.retrieval.calibrated.conditions import Condition
 from scenequery.retrieval.calibrated.outlook import Forecast
-from scenequery.retrieval.calibrated.ranking import Condition
 from scenequery.retrieval.goals import Aim, Goal
 from scenequery.retrieval.paper.optimiser import PaperMethod
 from scenequery.retrieval.query import parse_query
 
+MOST_QUESTIONS = 10_000
 PAINT_HINT = "Paint more of the randomly offered images in `scenequery serve`."
 
 
@@ -45,6 +47,8 @@ def search(
     distribution: DistributionLike = "complete",
     second_look: ModelLike = None,
     look_at: int | None = None,
+    ask: int | None = None,
+    answers: AnswersLike | None = None,
     model: ModelLike = None,
     index: StrPath | None = None,
     exclude: Sequence[str] = (),
@@ -55,9 +59,12 @@ def search(
 
     `top` takes the likeliest so many in place of a goal. `distribution` is for the paper's methods.
     `second_look` is a better model, for at most `look_at` images that could change the answer.
+    `ask` chooses so many `questions`, and `answers` says of images whether they match.
     """
     method, wanted = as_method(method, METHODS), Goal(goal, min_precision, min_recall)
     _check_choices(method, wanted, top, distribution, second_look, look_at)
+    _check_questions(method, ask, answers)
+    said = {} if answers is None else read_answers(answers)
     better = None if second_look is None else as_model(second_look)
     collection = opened_collection(folder, model, index, exclude, update, progress)
     terms = parse_query(query, collection.lexicon)
@@ -74,6 +81,8 @@ def search(
         "distribution": str(distribution).lower(),
         "second_look": None if better is None else _name_of(second_look),
         "look_at": look_at,
+        "ask": ask,
+        "answers": said or None,
         "images": len(collection),
         "taught": [name for name in collection.taught_concepts if name in names],
     }
@@ -87,20 +96,15 @@ def search(
         coverage = {name: found.coverage for name, found in zip(names, estimates, strict=True)}
         answer = replace(answer, concepts=concepts, coverage=coverage)
         if method == "calibrated":
-            answer = _calibrated(answer, wanted, top, better, look_at, progress)
+            answer = _calibrated(answer, wanted, better, progress)
         else:
             answer = _by_paper(answer, method, wanted, distribution, progress)
     return replace(answer, plan=plan | answer.selection.plan | {"selected": len(answer)})
 
 
-def _calibrated(
-    answer: Answer,
-    goal: Goal,
-    top: int | None,
-    better: Model | None,
-    look_at: int | None,
-    progress: Progress,
-) -> Answer:
+def _calibrated(answer: Answer, goal: Goal, better: Model | None, progress: Progress) -> Answer:
+    top, look_at, ask, said = map(answer.plan.get, ("top", "look_at", "ask", "answers"))
+    replies, strangers = replies_to(said or {}, answer.collection.index)
     collection, terms, coverage, second = answer.collection, answer.terms, answer.coverage, None
     conditions = [Condition(collection.belief(t.concepts, progress), t.interval) for t in terms]
     if better is not None:
@@ -109,8 +113,9 @@ def _calibrated(
         coverage = {name: second.coverage(name, column) for name, column in coverage.items()}
     sums = {t.name: c.belief.images.coverage for t, c in zip(terms, conditions, strict=True)}
     hint = PAINT_HINT if answer.plan["taught"] else CALIBRATE_HINT
-    selection = select_calibrated(conditions, goal, top, hint)
-    return replace(answer, selection=selection, coverage=coverage | sums, second_look=second)
+    selection = select_calibrated(conditions, goal, top, hint, replies, ask or 0)
+    found = replace(answer, selection=selection, coverage=coverage | sums)
+    return replace(found, second_look=second, unplaced=strangers)
 
 
 def _by_paper(
@@ -149,6 +154,13 @@ def _check_choices(
         raise SceneQueryError("A second look needs the calibrated method; drop --method.")
     if look_at is not None and (second_look is None or look_at < 1):
         raise SceneQueryError("`look_at` is a positive count of images for `second_look`.")
+
+
+def _check_questions(method: Method, ask: int | None, answers: AnswersLike | None) -> None:
+    if method != "calibrated" and (ask is not None or answers is not None):
+        raise SceneQueryError("Questions and answers need the calibrated method; drop --method.")
+    if ask is not None and not 0 <= ask <= MOST_QUESTIONS:
+        raise SceneQueryError(f"`ask` is a count of images, of at most {MOST_QUESTIONS:,}.")
 
 
 def _name_of(model: ModelLike) -> str:

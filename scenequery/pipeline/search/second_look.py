@@ -14,8 +14,8 @@ from scenequery.pipeline.search.concepts import Concept, summaries
 from scenequery.pipeline.workers import Progress
 from scenequery.retrieval.calibrated.belief import revised
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES, record_of_sum
+from scenequery.retrieval.calibrated.conditions import Condition
 from scenequery.retrieval.calibrated.outlook import look_ahead
-from scenequery.retrieval.calibrated.ranking import Condition
 from scenequery.retrieval.estimates import Estimates, summed
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.query import Term
@@ -33,6 +33,7 @@ class SecondLook:
     unknown: list[str]
     rows: np.ndarray
     digests: list[bytes]
+    groups: np.ndarray
     unreadable: int
 
     def revise(self, names: Sequence[str], condition: Condition) -> Condition:
@@ -72,7 +73,8 @@ class SecondLook:
 
     def _estimates(self, parts: Sequence[Concept]) -> Estimates:
         looks = self.source.store.features(self.source.model, self.digests).embeddings
-        return summed([Estimates(**s, embeddings=looks) for s in summaries(parts, self.digests)])
+        found = summaries(parts, self.digests)
+        return summed([Estimates(**s, embeddings=looks, groups=self.groups) for s in found])
 
 
 def look_again(
@@ -107,6 +109,7 @@ def look_again(
         [name for name in asked if name not in names],
         rows[seen],
         collection.catalogue.digests_of(rows[seen]),
+        collection.catalogue.groups[rows[seen]],
         int((~seen).sum()),
     )
 

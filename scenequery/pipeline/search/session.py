@@ -26,6 +26,7 @@ SEARCH_DEFAULTS = {
     "distribution": "complete",
     "second_look": None,
     "look_at": None,
+    "answers": None,
 }
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import xxhash
 
 from scenequery.detectors.maps import LEVELS
-from scenequery.detectors.network import NetworkDetector
 from scenequery.errors import SceneQueryError
+from scenequery.features.packing import Features
 from scenequery.files import StrPath
 from scenequery.pipeline.index.folder import IndexedFolder
 from scenequery.pipeline.index.sources import Source
@@ -92,9 +92,9 @@ class Lesson:
         """The concept for search, retrained if the paintings have changed."""
         return self._pupil.source(self.paintings)
 
-    def detector(self) -> NetworkDetector:
-        """The detector as the paintings so far have trained it."""
-        return self._pupil.detector(self.paintings)
+    def guess(self, features: Features) -> np.ndarray:
+        """Patch probabilities as bytes, shape (images, patches), from the paintings so far."""
+        return self._pupil.guess(self.paintings, features)
 
     def paint(self, image: StrPath | int, patches: np.ndarray | Sequence[bool]) -> None:
         """Save which patches of an indexed image show the concept; the rest do not."""
@@ -190,9 +190,5 @@ class Lesson:
 
     def _guess(self, rows: np.ndarray) -> np.ndarray:
         """Patch probabilities, shape (rows, patches)."""
-        if not self.applies():
-            return self._pupil.prior(rows) / LEVELS
-        index, detector = self.index, self.detector()
-        features = index.store.features(index.model, index.catalogue.digests_of(rows))
-        scores = [detector.scores(batch.patches())[:, :, 0, 0] for batch in features.batches()]
-        return np.concatenate(scores) * (1 - features.blank / LEVELS)
+        digests = self.index.catalogue.digests_of(rows)
+        return self.guess(self.index.store.features(self.index.model, digests)) / LEVELS

@@ -11,14 +11,16 @@ import numpy as np
 import xxhash
 
 from scenequery.detectors.examples import Examples
-from scenequery.detectors.maps import LEVELS
+from scenequery.detectors.maps import as_levels, without_blank
 from scenequery.detectors.network import NetworkDetector, NetworkSettings, fit_network
 from scenequery.errors import SceneQueryError
 from scenequery.features.packing import Features
 from scenequery.files import write_atomically
+from scenequery.pipeline.index.array_files import Arrays, load_arrays, save_arrays
 from scenequery.pipeline.index.folder import IndexedFolder
-from scenequery.pipeline.index.sources import PassingSource
+from scenequery.pipeline.index.sources import PassingSource, Source
 from scenequery.pipeline.model import Model
+from scenequery.pipeline.teaching.correcting import corrected_source, learn_correction
 from scenequery.pipeline.teaching.paintings import LabelStore, Painting
 from scenequery.pipeline.training.cross_fit import assemble, cross_fit, examples_of
 
@@ -27,7 +29,7 @@ SETTINGS = NetworkSettings(
 )
 UNPAINTED_IMAGES = 60
 UNPAINTED_WEIGHT = 0.2
-"""Unpainted images join in weakly, labelled as the model sees them: a new concept as absent."""
+"""Unpainted images join in weakly, as lacking a new concept."""
 FOLDS = 4
 
 
@@ -35,7 +37,7 @@ class Pupil:
     def __init__(self, index: IndexedFolder, labels: LabelStore, name: str) -> None:
         self.index, self.labels, self.name = index, labels, name
         self._detector: tuple[str, NetworkDetector] | None = None
-        self._source: PassingSource | None = None
+        self._source: tuple[str, Source] | None = None
 
     def corrects(self) -> bool:
         """Whether the lesson builds on the model's own concept of this name."""
@@ -65,26 +67,33 @@ class Pupil:
 
         return Features.joined([one(painting.digest) for painting in paintings])
 
-    def prior(self, rows: np.ndarray) -> np.ndarray:
-        """What the model alone makes of the concept, as bytes of shape (rows, patches)."""
-        index = self.index
-        if not self.corrects():
-            return np.zeros((len(rows), index.model.patches), np.uint8)
-        codes = index.store.codes(index.model, index.catalogue.digests_of(rows))
-        return index.model.maps(codes, [self.name])[:, 0]
-
-    def detector(self, paintings: Sequence[Painting]) -> NetworkDetector:
+    def guess(self, paintings: Sequence[Painting], features: Features) -> np.ndarray:
+        """Levels of shape (images, patches), as quickly as they can be had."""
         paintings = self.usable(paintings)
+        if self.corrects():
+            model = self.source(paintings).model if paintings else self.index.model
+            return model.maps(model.encode(features), [self.name])[:, 0]
+        if not any(painting.mask.any() for painting in paintings):
+            return np.zeros_like(features.blank)
         if self._detector is None or self._detector[0] != _version(paintings):
             painted = _examples(self.features(paintings), [p.mask for p in paintings], 1)
-            self._detector = _version(paintings), _fit(self._unpainted(paintings), painted)
-        return self._detector[1]
+            self._detector = _version(paintings), _fit(self._absent(paintings), painted)
+        scores = [self._detector[1].scores(b.patches())[:, :, 0, 0] for b in features.batches()]
+        return without_blank(as_levels(np.concatenate(scores)), features.blank)
 
-    def source(self, paintings: Sequence[Painting]) -> PassingSource:
-        paintings = self.usable(paintings)
-        if self._source is None or self._source.model.card["paintings"] != _version(paintings):
-            self._source = PassingSource(self.index.store, self._model(paintings), self._path.stem)
-        return self._source
+    def source(self, paintings: Sequence[Painting]) -> Source:
+        paintings, index = self.usable(paintings), self.index
+        if self._source is None or self._source[0] != _version(paintings):
+            source: Source
+            if self.corrects():
+                learned, slot = self._correction(paintings), self._path.stem
+                source = corrected_source(
+                    index.store, index.model, self.name, paintings, learned, slot
+                )
+            else:
+                source = PassingSource(index.store, self._model(paintings), self._path.stem)
+            self._source = _version(paintings), source
+        return self._source[1]
 
     def forget(self) -> None:
         """Delete the cached model, which holds the painted images' embeddings."""
@@ -109,21 +118,36 @@ class Pupil:
         """Only the fair sample calibrates, since the other images were chosen for being hard."""
         features = self.features(paintings)
         painted = _examples(features, [painting.mask for painting in paintings], 1)
-        fit = partial(_fit, self._unpainted(paintings))
+        fit = partial(_fit, self._absent(paintings))
         detector, held_out = cross_fit(features, painted, fit, FOLDS, seed=0)
         fair = np.array([[painting.fair] for painting in paintings])
         truth = np.where(fair, painted.present.mean(axis=1, dtype=np.float64).round(6), np.nan)
         return assemble([self.name], self.index.model.extractor, detector, held_out, truth)
 
-    def _unpainted(self, paintings: list[Painting]) -> Examples | None:
+    def _correction(self, paintings: list[Painting]) -> Arrays:
+        path, version = self._path.with_suffix(".correction"), _version(paintings).encode()
+        learned = load_arrays(path)
+        if learned is None or learned["version"].tobytes() != version:
+            painted = self.features(paintings)
+            usual = self._unpainted(paintings) or painted
+            learned = learn_correction(self.index.model, self.name, paintings, painted, usual)
+            learned["version"] = np.frombuffer(version, np.uint8)
+            save_arrays(path, learned)
+        return learned
+
+    def _absent(self, paintings: list[Painting]) -> Examples | None:
+        if (features := self._unpainted(paintings)) is None:
+            return None
+        return _examples(features, np.zeros(features.blank.shape), UNPAINTED_WEIGHT)
+
+    def _unpainted(self, paintings: list[Painting]) -> Features | None:
         index, catalogue = self.index, self.index.catalogue
         rows = np.flatnonzero(catalogue.other_than(painting.digest for painting in paintings))
         if not len(rows):
             return None
         count = min(UNPAINTED_IMAGES, len(rows))
         rows = np.sort(rows[np.argpartition(catalogue.content_keys[rows], count - 1)[:count]])
-        features = index.store.features(index.model, catalogue.digests_of(rows))
-        return _examples(features, self.prior(rows) / LEVELS, UNPAINTED_WEIGHT)
+        return index.store.features(index.model, catalogue.digests_of(rows))
 
 
 def _examples(features: Features, shares: np.ndarray | list[np.ndarray], weight: float) -> Examples:

@@ -70,9 +70,14 @@ def calibrate_on(described: Described, model: Model) -> Trained:
     renewed = [name for name, can in zip(shared, enough, strict=True) if can or not enough.any()]
     if kept := [name for name in dict.fromkeys([*model.featured, *shared]) if name not in renewed]:
         notes.append(f"Too few labels, so the forecast is unchanged for: {', '.join(kept)}.")
-    measured = list(dict.fromkeys([*model.measured, *renewed]))
-    old = model.calibration.rearranged(model.measured, measured)
-    new = new.concepts([shared.index(name) for name in renewed]).rearranged(renewed, measured)
-    card = model.card | {"calibration_images": len(unseen)}
-    model = replace(model, measured=measured, calibration=old.superseded_by(new), card=card)
+    model = recalibrated(model, renewed, new.concepts([shared.index(name) for name in renewed]))
+    model = replace(model, card=model.card | {"calibration_images": len(unseen)})
     return Trained(model, len(unseen), unseen.skipped, notes + unforecast_notes(model, shared))
+
+
+def recalibrated(model: Model, names: list[str], new: Calibration) -> Model:
+    """`new` has a row for each of `names`. The other concepts keep their calibration."""
+    measured = list(dict.fromkeys([*model.measured, *names]))
+    old = model.calibration.rearranged(model.measured, measured)
+    calibration = old.superseded_by(new.rearranged(names, measured))
+    return replace(model, measured=measured, calibration=calibration)

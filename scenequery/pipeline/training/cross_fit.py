@@ -11,7 +11,7 @@ import numpy as np
 from scenequery.detectors.examples import Examples
 from scenequery.detectors.families import Curves, Families, positive_patches, tally
 from scenequery.detectors.folds import assign_folds, look_alike_groups
-from scenequery.detectors.maps import StoredAsMaps, as_levels, without_blank
+from scenequery.detectors.maps import PatchScorer, as_levels, without_blank
 from scenequery.features.extractor import Extractor
 from scenequery.features.packing import Features, unpack_patches
 from scenequery.pipeline.model import Detector, Model
@@ -22,7 +22,7 @@ from scenequery.retrieval.paper.binomial import complete_distribution
 
 MOST_LANDMARKS = 1024
 
-Fitted = TypeVar("Fitted", bound=StoredAsMaps)
+Fitted = TypeVar("Fitted", bound=PatchScorer)
 
 
 @dataclass

@@ -29,8 +29,8 @@ from scenequery.pipeline.training.held_out import (
 from scenequery.pipeline.training.train import Datasets
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.calibrated.belief import Belief, belief_from
+from scenequery.retrieval.calibrated.conditions import Condition
 from scenequery.retrieval.calibrated.outlook import Forecast
-from scenequery.retrieval.calibrated.ranking import Condition
 from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.lexicon import concept_name, unknown_concept
@@ -40,6 +40,9 @@ STANDARD_INTERVALS = [
     Interval(*ends) for ends in ((10, 30), (20, 40), (30, 50), (40, 60), (50, 90))
 ]
 LEAST_RELEVANT = 10
+WORD_INTERVALS = [Interval(5, 100), Interval(10, 30), Interval(30, 100)]
+LEAST_RELEVANT_TO_A_WORD = 8
+WORD_QUERIES = "calibrated, word queries"
 TWO_CONCEPTS = "calibrated, two concepts"
 PROMISES = {"min-recall 0.9": Goal(min_recall=0.9), "min-precision 0.8": Goal(min_precision=0.8)}
 
@@ -178,6 +181,7 @@ def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> 
     for pair in combinations(halves, 2):
         if pair[0].concepts != pair[1].concepts and trial.relevant(pair).sum() >= LEAST_RELEVANT:
             outcomes.append(trial.calibrated(pair, Goal(), TWO_CONCEPTS))
+    outcomes += _word_outcomes(trial, concepts)
     return Evaluation(
         len(unseen),
         len(described) - len(unseen),
@@ -187,6 +191,12 @@ def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> 
         {name: trial.promise(queries, goal) for name, goal in PROMISES.items()},
         notes,
     )
+
+
+def _word_outcomes(trial: "_Trial", concepts: Sequence[str]) -> list[Outcome]:
+    terms = [Term((name,), interval) for name in concepts for interval in WORD_INTERVALS]
+    asked = [term for term in terms if trial.relevant([term]).sum() >= LEAST_RELEVANT_TO_A_WORD]
+    return [trial.calibrated([term], Goal(), WORD_QUERIES) for term in asked]
 
 
 class _Trial:

@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from scenequery.detectors.clusters import ClusterDetector, ClusterSettings, fit_clusters
 from scenequery.detectors.examples import Examples
 from scenequery.detectors.network import NetworkDetector, NetworkSettings, fit_network
+from scenequery.detectors.stacked import StackedDetector, with_vectors
+from scenequery.detectors.word_head import WordHead
 from scenequery.features.extractor import Extractor
 from scenequery.pipeline.config import DatasetConfig, PhotosConfig, TrainConfig
 from scenequery.pipeline.datasets.dataset import (
@@ -18,7 +21,7 @@ from scenequery.pipeline.datasets.dataset import (
     Reading,
     configured_meanings,
 )
-from scenequery.pipeline.model import Model
+from scenequery.pipeline.model import BUILT_IN, Model
 from scenequery.pipeline.training.cross_fit import assemble, cross_fit
 from scenequery.pipeline.training.described import Described, describe, with_learned_edges
 from scenequery.pipeline.workers import Progress, silent
@@ -39,9 +42,11 @@ def fit_model(described: Described, config: TrainConfig, progress: Progress = si
     def fit(examples: Examples) -> MaskDetector:
         return detector_fit(config)(examples.weighting_absence(weights))
 
-    detector, held_out = cross_fit(
-        described.features, described.examples, fit, config.folds, config.seed, progress
-    )
+    features, examples, head = described.features, described.examples, _word_head(config)
+    if head:
+        examples = with_vectors(examples, features.embeddings, head)
+    fitted, held_out = cross_fit(features, examples, fit, config.folds, config.seed, progress)
+    detector = StackedDetector.of(head, fitted.arrays) if head else fitted
     model = assemble(
         described.dataset.concepts, described.extractor, detector, held_out, described.dataset.truth
     )
@@ -52,6 +57,16 @@ def fit_model(described: Described, config: TrainConfig, progress: Progress = si
         meanings=_shared_meanings(config),
         card=card | model.card,
     )
+
+
+def _word_head(config: TrainConfig) -> WordHead | None:
+    """The built-in head for these features, if there is one and it is wanted."""
+    preset = {"mobilenet": "fast", "dinov2": "accurate"}.get(config.feature_kind)
+    if preset is None or not config.start_from_words:
+        return None
+    model = Model.load(BUILT_IN[preset])
+    fits = model.extractor.grid == config.grid and isinstance(model.detector, WordHead)
+    return cast(WordHead, model.detector) if fits else None
 
 
 def source_names(sources: Sequence[Reading | DatasetConfig | PhotosConfig]) -> list[str]:

@@ -1,6 +1,7 @@
 """Labelled images that can measure a model, and its opinion of them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from scenequery.pipeline.datasets.dataset import (
 )
 from scenequery.pipeline.model import Model
 from scenequery.pipeline.training.described import Described
+from scenequery.retrieval.calibrated.groups import look_alikes
 from scenequery.retrieval.estimates import Estimates, summarise
 
 
@@ -56,9 +58,13 @@ class Opinion:
     novelty: np.ndarray
     embeddings: np.ndarray
 
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return look_alikes(self.embeddings)
+
     def estimates(self, column: int) -> Estimates:
         coverage, doubt = self.summary[:, :, column]
-        return Estimates(coverage, doubt, self.novelty, self.embeddings)
+        return Estimates(coverage, doubt, self.novelty, self.embeddings, self.groups)
 
 
 def opinion_of(described: Described, model: Model) -> Opinion:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from scenequery.retrieval.estimates import Estimates, directions, even_sample, stored_sum
+from scenequery.retrieval.estimates import directions, even_sample, stored_sum
 
 LEAST_IMAGES = 15
 """With fewer distinct labelled images than this, no forecast is made."""
@@ -102,7 +102,7 @@ class Calibration:
 class TrackRecord:
     """One concept's errors: `own` has that concept alone, and `peers` others that steady it.
 
-    A record is `borrowed` if no mask shows the concept, so that `own` holds the errors of others.
+    A record is `borrowed` if no mask shows the concept, so that only `peers` can speak for it.
     """
 
     own: Calibration
@@ -116,12 +116,6 @@ class TrackRecord:
     @property
     def measured(self) -> np.ndarray:
         return np.isfinite(self.truth)
-
-    @property
-    def estimates(self) -> Estimates:
-        return Estimates(
-            self.own.coverage[0], self.own.doubt[0], self.own.novelty, self.own.embeddings
-        )
 
     @property
     def labelled(self) -> int:
@@ -163,4 +157,5 @@ def _added(records: Sequence[TrackRecord], rows: Sequence[np.ndarray | slice]) -
         images = [array[kept] for array in images]
     total = np.minimum(truth.sum(axis=0), 1)
     own = Calibration(total, stored_sum(coverage), stored_sum(doubt), *images)
-    return TrackRecord(own, records[0].peers, any(record.borrowed for record in records))
+    least_known = max(records, key=lambda record: record.borrowed)
+    return TrackRecord(own, least_known.peers, least_known.borrowed)

@@ -1,4 +1,4 @@
-"""Where to cut a ranking for a goal, and the forecast for that cut."""
+"""From a query's conditions to a ranking, where to cut it for a goal, and that cut's forecast."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,18 +7,20 @@ from functools import cached_property
 import numpy as np
 
 from scenequery.errors import UnreachableMinimumError
-from scenequery.retrieval.calibrated.ranking import (
-    Condition,
-    Ranking,
-    error_correlation,
-    joint_chance,
-    rank,
-)
-from scenequery.retrieval.calibrated.worlds import WORLDS, Worlds, simulate
+from scenequery.retrieval.calibrated.cells import distinct
+from scenequery.retrieval.calibrated.conditions import Condition, joint_chance, risk_of, shortfall
+from scenequery.retrieval.calibrated.drift import SLIP, Cases, Drift, heeding
+from scenequery.retrieval.calibrated.groups import MOST_GROUPS
+from scenequery.retrieval.calibrated.normal import normal_share
+from scenequery.retrieval.calibrated.ranking import Ranking, Replies, rank
+from scenequery.retrieval.calibrated.worlds import WORLDS, Worlds, cause_draws, simulate
 from scenequery.retrieval.goals import Goal
 
 LEAST_CHANCE = 0.05
 """If not even the best image is this likely to match, the joint goal selects nothing."""
+KINDS = 400, 11, MOST_GROUPS
+"""Into how many steps chances and shortfalls are rounded, for revising a million at once."""
+NO_REPLIES = Replies()
 
 Range = tuple[float, float]
 
@@ -41,6 +43,7 @@ class Outlook:
 
     ranking: Ranking
     worlds: Worlds
+    replies: Replies
 
     @property
     def cuts(self) -> np.ndarray:
@@ -63,27 +66,29 @@ class Outlook:
         return _quantiles(self.worlds.recall)
 
     def choose(self, goal: Goal) -> int:
-        """How many images to select. The minimums must hold in nine worlds of ten."""
-        ranking = self.ranking
-        merit = goal.merit(self.precision, self.recall, ranking.f1)
+        """How many images to select. A minimum must lie under the whole of its range."""
+        ranking, cuts = self.ranking, self._open_cuts
         best_chance = ranking.probability[ranking.order[0]]
         nothing_is_best = best_chance < LEAST_CHANCE or np.exp(-ranking.matches) > ranking.f1.max()
-        if nothing_is_best and goal.min_precision is None and goal.min_recall is None:
+        promised = goal.min_precision is not None or goal.min_recall is not None
+        if not cuts.any() or (nothing_is_best and not promised and not self.replies.said.any()):
             return 0
+        merit = goal.merit(self.precision, self.recall, ranking.f1)[cuts]
         try:
-            return int(self.cuts[goal.choose(merit, self._precisions[1], self._recalls[1])])
+            best = goal.choose(merit, self._precisions[0, cuts], self._recalls[0, cuts])
         except UnreachableMinimumError as error:
             raise UnreachableMinimumError(
                 f"{error} A minimum must hold nine times in ten."
             ) from None
+        return int(self.cuts[cuts][best])
 
     def guess(self, goal: Goal) -> int:
         """How many images to select when the ranges cannot be trusted."""
-        if goal.aim == "joint":
-            return self.choose(goal)
+        if goal.aim == "joint" or not self._open_cuts.any():
+            return self.choose(Goal())
         merit = goal.merit(self.precision, self.recall, self.ranking.f1)
-        allowed = goal.allowed(self.precision, self.recall)
-        return int(self.cuts[np.where(allowed, merit, self.ranking.f1 - 1).argmax()])
+        merit = np.where(goal.allowed(self.precision, self.recall), merit, self.ranking.f1 - 1)
+        return int(self.cuts[np.where(self._open_cuts, merit, -2).argmax()])
 
     def forecast(self, selected: int) -> Forecast:
         """The forecast for the best `selected` images, taken at the nearest of `cuts`."""
@@ -93,19 +98,82 @@ class Outlook:
         precision, recall = float(self.precision[cut]), float(self.recall[cut])
 
         def around(value: float, quantiles: np.ndarray) -> Range:
-            return min(float(quantiles[0, cut]), value), max(float(quantiles[2, cut]), value)
+            return min(float(quantiles[0, cut]), value), max(float(quantiles[1, cut]), value)
 
         return Forecast(
             precision, recall, around(precision, self._precisions), around(recall, self._recalls)
         )
 
+    def questions(self, count: int) -> np.ndarray:
+        """Rows worth asking about: spread along the ranking, in proportion to their doubt."""
+        said, order = self.replies.said, self.ranking.order
+        unasked = order[said.sum() : len(order) - (~said).sum()]
+        if count >= len(unasked):
+            return unasked
+        chance = self.ranking.probability.take(unasked)
+        doubt = chance * (1 - chance) + np.float32(1e-9)
+        stops = _systematic(doubt**QUESTION_FOCUS, count)
+        return unasked[stops[np.argsort(-doubt[stops], kind="stable")]]
 
-def look_ahead(conditions: Sequence[Condition]) -> Outlook:
-    correlation = error_correlation([condition.belief for condition in conditions])
-    ranking = rank(joint_chance(conditions, correlation))
-    return Outlook(ranking, simulate(conditions, correlation, ranking))
+    @cached_property
+    def _open_cuts(self) -> np.ndarray:
+        """Those that select every yes and no no."""
+        said = self.replies.said
+        return (self.cuts >= said.sum()) & (self.cuts <= self.cuts[-1] - (~said).sum())
+
+
+QUESTION_FOCUS = 1.5
+
+
+def look_ahead(conditions: Sequence[Condition], replies: Replies = NO_REPLIES) -> Outlook:
+    chance, groups = joint_chance(conditions), conditions[0].belief.images.groups
+
+    def cases(rows: np.ndarray) -> Cases:
+        return Cases.of(chance[rows], shortfall(conditions, rows), groups[rows])
+
+    drift = Drift.expected(conditions[0].belief.errors.shared, risk_of(conditions))
+    probability, (rows, said) = chance, replies
+    slips = np.full(len(rows), SLIP)
+    if len(rows):
+        slips = (slips + sum(c.near_a_bound(rows) for c in conditions) / 4).clip(max=0.3)
+        drift = drift.given(cases(rows), said, slips)
+        probability = _revised(chance, shortfall(conditions, np.s_[:]), groups, drift)
+        probability[rows] = heeding(probability[rows].clip(0.01, 0.99), said, slips)
+    ranking = rank(probability, replies)
+    stand_ins = ranking.stand_ins
+    chances = normal_share(drift.scores(cases(stand_ins), cause_draws()))
+    _, places, replied = np.intersect1d(stand_ins, rows, return_indices=True)
+    chances[places] = heeding(
+        chances[places].clip(0.01, 0.99), said[replied, None], slips[replied, None]
+    )
+    return Outlook(ranking, simulate(ranking.cuts, chances), replies)
+
+
+def _revised(
+    chance: np.ndarray, shortfalls: np.ndarray, groups: np.ndarray, drift: Drift
+) -> np.ndarray:
+    # Steps in the fourth root, which are fine among the many small chances.
+    steps = (np.sqrt(np.sqrt(chance)) * (KINDS[0] - 0.001)).astype(np.int32)
+    sides = ((shortfalls + 1) * (KINDS[1] // 2) + 0.5).astype(np.int32)
+    used, places = distinct((steps * KINDS[1] + sides) * KINDS[2] + groups, int(np.prod(KINDS)))
+    step, side, group = np.unravel_index(used, KINDS)
+    kinds = Cases.of(((step + 0.5) / KINDS[0]) ** 4, side / (KINDS[1] // 2) - 1, group)
+    return drift.chances(kinds).take(places)
+
+
+def _systematic(weights: np.ndarray, count: int) -> np.ndarray:
+    """`count` different places, at even steps of the running weight. The heaviest are certain."""
+    shares = weights.astype(np.float64)
+    for _ in range(count):
+        shares *= count / shares.sum()
+        if shares.max() < 1.01:
+            break
+        shares.clip(max=1, out=shares)
+    stops = np.searchsorted(shares.cumsum(), (np.arange(count) + 0.5) * shares.sum() / count)
+    steps = np.arange(count)
+    return np.minimum(np.maximum.accumulate(stops - steps), len(shares) - count) + steps
 
 
 def _quantiles(figures: np.ndarray) -> np.ndarray:
-    """The 5%, 10% and 95% points over the worlds, shape (3, cuts)."""
-    return np.sort(figures, axis=1)[:, [WORLDS // 20 - 1, WORLDS // 10 - 1, -(WORLDS // 20)]].T
+    """The 5% and 95% points over the worlds, shape (2, cuts)."""
+    return np.sort(figures, axis=1)[:, [WORLDS // 20 - 1, -(WORLDS // 20)]].T

@@ -1,32 +1,23 @@
-"""Each image's chance of matching a query, and what every cut of that ranking should give."""
+"""Images in order of their chance of matching, and what every cut of that order should give."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from scenequery.probability import log_odds
-from scenequery.retrieval.calibrated.belief import Belief
-from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
-from scenequery.retrieval.calibrated.normal import bell, normal_score
 from scenequery.retrieval.estimates import FULL
-from scenequery.retrieval.query import Interval
 
 MOST_CUTS = 1024
 SETTLED = 0.002
 """An image whose chance is this near 0 or 1 is not worth a second look."""
 
 
-@dataclass(frozen=True, eq=False)
-class Condition:
-    belief: Belief
-    interval: Interval
+class Replies(NamedTuple):
+    """The rows about which the user has answered, and whether each was said to match."""
 
-    @cached_property
-    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.belief.bounds(self.interval)
+    rows: np.ndarray = np.zeros(0, int)
+    said: np.ndarray = np.zeros(0, bool)
 
 
 @dataclass(frozen=True)
@@ -54,6 +45,11 @@ class Ranking:
     def f1(self) -> np.ndarray:
         return 2 * self.found / (self.cuts + self.matches)
 
+    @property
+    def stand_ins(self) -> np.ndarray:
+        """The middle row of each run, from one cut to the next."""
+        return self.order[self.cuts - (np.diff(self.cuts, prepend=0) + 1) // 2]
+
     def undecided(self, selected: int, most: int) -> np.ndarray:
         """Up to `most` rows that could most easily end on the other side of a cut."""
         start = max(selected - most, 0)
@@ -64,59 +60,27 @@ class Ranking:
         return np.sort(near[nearest][np.abs(chances[nearest] - 0.5) < 0.5 - SETTLED])
 
 
-def rank(probability: np.ndarray) -> Ranking:
+def rank(probability: np.ndarray, replies: Replies) -> Ranking:
+    """An image that the user said yes to comes first, and one that they said no to comes last."""
     # Sixteen-bit keys get NumPy's radix sort, several times faster than comparing floats.
-    unlikeliness = (FULL * (1 - probability)).astype(np.uint16)
+    unlikeliness = (FULL - 1.001 - (FULL - 3) * np.sqrt(probability)).astype(np.uint16)
+    unlikeliness[replies.rows] = np.where(replies.said, 0, FULL)
     order = np.argsort(unlikeliness, kind="stable")
-    return Ranking(probability, order, *_strata(unlikeliness, probability, order))
+    if len(order) <= MOST_CUTS:
+        cuts = np.arange(1, len(order) + 1)
+    else:
+        cuts = _cuts(np.bincount(unlikeliness, minlength=FULL + 1))
+    runs = np.add.reduceat(probability.take(order), np.append(0, cuts[:-1]))
+    return Ranking(probability, order, cuts, runs.cumsum(dtype=np.float64))
 
 
-def joint_chance(conditions: Sequence[Condition], correlation: np.ndarray) -> np.ndarray:
-    """Each image's chance of meeting every condition, under a Gaussian copula to first order."""
-    cells, bounds = [c.belief.cells for c in conditions], [c.bounds for c in conditions]
-    tables = [(high - low).clip(0, 1).astype(np.float32) for low, high in bounds]
-    chances = [table.take(cell) for table, cell in zip(tables, cells, strict=True)]
-    if len(chances) == 1:
-        return chances[0]
-
-    def mean_score(term: int) -> np.ndarray:
-        low, high = (bell(normal_score(bound)) for bound in bounds[term])
-        table = (low - high) / np.sqrt(2 * np.pi) / tables[term].clip(min=1e-6)
-        return table.astype(np.float32).take(cells[term])
-
-    pairs = [pair for pair in combinations(range(len(cells)), 2) if correlation[pair]]
-    means = {term: mean_score(term) for term in {term for pair in pairs for term in pair}}
-    lift = 1 + sum(float(correlation[a, b]) * means[a] * means[b] for a, b in pairs)
-    return (np.prod(chances, axis=0) * lift).clip(0, np.min(chances, axis=0))
-
-
-def error_correlation(beliefs: Sequence[Belief]) -> np.ndarray:
-    """How the terms' errors go together: what is wrongly called sky is often missed as water."""
-    correlation = np.eye(len(beliefs))
-    for a, b in combinations(range(len(beliefs)), 2):
-        if beliefs[a].record.shares_images_with(beliefs[b].record):
-            products = beliefs[a].error_scores() * beliefs[b].error_scores()
-            shrunk = np.nansum(products) / (np.isfinite(products).sum() + LEAST_IMAGES)
-            correlation[a, b] = correlation[b, a] = np.clip(shrunk, -0.9, 0.9)
-    return correlation
-
-
-def _strata(
-    unlikeliness: np.ndarray, probability: np.ndarray, order: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Split the ranking into runs, shorter where matches are likely.
-
-    Returns where each run ends, and the expected number of matches up to there.
-    """
-    count = len(order)
-    if count <= MOST_CUTS:
-        return np.arange(1, count + 1), probability[order].cumsum(dtype=np.float64)
-    tied = np.bincount(unlikeliness)
+def _cuts(tied: np.ndarray) -> np.ndarray:
+    """Split a ranking into runs, shorter where matches are likely, from its count of each key."""
     keys = np.flatnonzero(tied)
-    chance, tied = (1 - (keys + 0.5) / FULL).clip(min=0), tied[keys]
-    images, matches, importance = (
-        np.append(0, (tied * value).cumsum()) for value in (1, chance, np.sqrt(chance + 1e-5))
-    )
-    ends = np.interp(np.linspace(0, importance[-1], MOST_CUTS + 1)[1:], importance, images)
-    cuts = np.unique(ends.round().clip(1, count).astype(int))
-    return cuts, np.interp(cuts, images, matches)
+    # Few images may be likely among very many, and they still need cuts close together.
+    likeliness = 1 - keys / FULL
+    masses = (tied[keys] * weight for weight in (likeliness + 1e-3, likeliness**4 + 1e-12))
+    images, stops = np.append(0, tied[keys].cumsum()), np.linspace(0, 1, MOST_CUTS // 2 - 1)
+    ends = [np.interp(stops, np.append(0, mass.cumsum() / mass.sum()), images) for mass in masses]
+    replied = tied[0], images[-1] - tied[FULL]
+    return np.unique(np.concatenate([*ends, replied]).round().clip(1, images[-1]).astype(int))

@@ -1,60 +1,61 @@
-"""How far a collection lies from the images on which a concept's errors were measured."""
+"""How far each group of a collection lies from the images on which errors were measured."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from scenequery.retrieval.calibrated.calibration import TrackRecord
-from scenequery.retrieval.estimates import NOVELTY_STEPS, Estimates, directions, even_sample
+from scenequery.retrieval.calibrated.groups import MOST_GROUPS, SAMPLE
+from scenequery.retrieval.estimates import FULL, NOVELTY_STEPS, Estimates, directions, even_sample
 
-SAMPLE = 512
-
-# An image is strange when its novelty passes both the calibration's and FAMILIAR by a margin.
-FAMILIAR, STRANGE_MARGIN = 0.2, 0.1
-SHIFT_BY_NOVELTY, MOST_SHIFT_BY_NOVELTY = 1.2, 0.45
+DETECTED = round(0.03 * FULL)
+USUAL_WORD_RATE = 0.05
 # A collection is foreign when all of it leans far one way, and not towards any training images.
-FOREIGN_SHIFT, FOREIGN_SUM = 0.7, 0.85
+FOREIGN_LEAN, FOREIGN_SUM = 0.7, 1.0
 
 
 @dataclass(frozen=True)
 class Shift:
-    """The defaults describe a collection that is just like the calibration images."""
+    """The arrays have an entry for each group."""
 
-    centre: np.ndarray
-    """The calibration images' mean look."""
-    distance: float = 0
-    """Between that and the collection's, or more if its images are much more novel."""
-    typical_novelty: float = 0
-    strange_from: float = FAMILIAR + STRANGE_MARGIN
-    """The excess over the typical novelty at which an image counts as strange."""
-    repetition: float = 0
-    """Roughly, the share of images that have a near-duplicate."""
-    hesitancy: float = 0
+    typical_novelty: float
+    """That of the calibration images."""
+    lean: float
+    """The distance between their mean look and the collection's."""
+    novelty: np.ndarray
+    """Beyond the typical."""
+    hesitancy: np.ndarray
     """How much less sure the detector is of what it detects than it was in calibration."""
-    foreign: bool = False
-
-    def excess(self, novelty: np.ndarray) -> np.ndarray:
-        """Stored novelty, as a distance beyond that of the typical calibration image."""
-        return novelty / NOVELTY_STEPS - self.typical_novelty
+    frequency: np.ndarray
+    """How often the concept is detected, as a multiple of how often it was in calibration."""
+    cohesion: np.ndarray
+    """The mean cosine between two members, which is near 1 for frames of one video."""
+    foreign: bool
 
 
 def measure_shift(record: TrackRecord, images: Estimates) -> Shift:
-    labelled, weights = record.estimates.subset(record.measured), record.own.weight[record.measured]
+    own, known = record.own, record.measured if record.measured.any() else np.s_[:]
+    looks, typical = (
+        directions(own.embeddings[known]),
+        np.median(own.novelty[known]) / NOVELTY_STEPS,
+    )
     sample = images.subset(even_sample(len(images), SAMPLE))
-    lean = _mean_distance(labelled.embeddings, sample.embeddings)
-    typical = float(np.median(labelled.novelty)) / NOVELTY_STEPS if len(labelled) else 0
-    novelty = float(np.median(sample.novelty)) / NOVELTY_STEPS
-    strange_from = max(FAMILIAR - typical, 0) + STRANGE_MARGIN
-    # Tiles of new scenes can average out like the old ones, yet each lies farther from them.
-    farther = float(np.log((novelty + 0.02) / (typical + 0.02)))
+    members = (sample.groups == np.arange(MOST_GROUPS)[:, None]).astype(np.float32)
+    unit, novelty = directions(sample.embeddings), sample.novelty / NOVELTY_STEPS - typical
+    sizes, sums = members.sum(axis=1), members @ unit
+    cohesion = (np.square(sums).sum(axis=1) - sizes) / (sizes * (sizes - 1)).clip(min=1)
+    lean = _mean_distance(looks, unit)
+    usual = own.doubt[0, known].sum() / max(own.coverage[0, known].sum(), 1)
+    # One typical image's worth is added, since a group may hold next to none of the concept.
+    hesitancy = (members @ sample.doubt + usual * FULL) / (members @ sample.coverage + FULL) - usual
     return Shift(
-        centre=weights @ directions(labelled.embeddings) / max(weights.sum(), 1),
-        distance=max(lean, min(SHIFT_BY_NOVELTY * farther, MOST_SHIFT_BY_NOVELTY)),
-        typical_novelty=typical,
-        strange_from=strange_from,
-        repetition=_repetition(sample.embeddings),
-        hesitancy=_hesitancy(sample) - _hesitancy(labelled),
-        foreign=lean > FOREIGN_SHIFT and lean + novelty - typical - strange_from > FOREIGN_SUM,
+        typical_novelty=float(typical),
+        lean=lean,
+        novelty=members @ novelty / sizes.clip(min=1),
+        hesitancy=hesitancy,
+        frequency=_frequency(record, images),
+        cohesion=cohesion.clip(min=0),
+        foreign=lean > FOREIGN_LEAN and lean + float(np.median(novelty)) > FOREIGN_SUM,
     )
 
 
@@ -62,19 +63,17 @@ def _mean_distance(first: np.ndarray, second: np.ndarray) -> float:
     """The distance between two collections' mean directions, less what sampling alone gives."""
     if min(len(first), len(second)) < 2:
         return 0.0
-    samples = [directions(rows[even_sample(len(rows), SAMPLE)]) for rows in (first, second)]
-    squared = np.square(samples[0].mean(axis=0) - samples[1].mean(axis=0)).sum()
-    by_chance = sum(sample.var(axis=0, ddof=1).sum() / len(sample) for sample in samples)
-    return float(np.sqrt(max(squared - by_chance, 0)))
+    means = first.mean(axis=0), second.mean(axis=0)
+    by_chance = sum((1 - m @ m) / (len(s) - 1) for m, s in zip(means, (first, second), strict=True))
+    return float(np.sqrt(max(np.square(means[0] - means[1]).sum() - by_chance, 0)))
 
 
-def _hesitancy(images: Estimates) -> float:
-    """One minus the mean probability of what was detected."""
-    return float(images.doubt.sum() / max(images.coverage.sum(), 1))
-
-
-def _repetition(embeddings: np.ndarray) -> float:
-    unit = directions(embeddings)
-    cosines = unit @ unit.T
-    np.fill_diagonal(cosines, 0)
-    return float(((cosines.max(axis=1) - 0.8) / 0.15).clip(0, 1).mean())
+def _frequency(record: TrackRecord, images: Estimates) -> np.ndarray:
+    seen = record.own.coverage[0, record.measured] >= DETECTED
+    usual = USUAL_WORD_RATE if record.borrowed else (seen.sum() + 1) / (len(seen) + 2)
+    detected = np.bincount(images.groups[images.coverage >= DETECTED], minlength=MOST_GROUPS)
+    sample = images.groups[even_sample(len(images), 16 * SAMPLE)]
+    sizes = np.bincount(sample, minlength=MOST_GROUPS) * len(images) / len(sample)
+    # Each level starts from one detection's worth of the level above it.
+    overall = (detected.sum() + 1) / (len(images) + 1 / usual)
+    return (detected + 1) / (sizes + 1 / overall) / usual

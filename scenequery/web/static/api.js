@@ -1,7 +1,9 @@
 import { $, say } from "./dom.js";
 
 export function address(path, parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => value != null && value !== "");
+  const given = Object.entries(parameters)
+    .flatMap(([key, values]) => [values].flat().map((value) => [key, value]))
+    .filter(([, value]) => value != null && value !== "");
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 

@@ -3,7 +3,7 @@ import { card } from "./cards.js";
 import { drawCurve } from "./curve.js";
 import { $, counted, percent, say } from "./dom.js";
 import { go, remember } from "./route.js";
-import { drawSliders, showRanges } from "./sliders.js";
+import { drawSliders, hasSlider, showRanges } from "./sliders.js";
 import * as teach from "./teach.js";
 
 const run = taskQueue($("search"));
@@ -23,8 +23,15 @@ export function open({ q = "", top }, collection) {
 
 export function refresh(collection) {
   status = collection;
-  run(async () => drawSliders(await call("GET", "histograms"), moveSlider));
+  run(fetchSliders);
   ask(wanted);
+}
+
+const namedConcepts = () => answer.terms.flatMap(({ concepts }) => concepts);
+
+/** The query's own words get sliders too. */
+async function fetchSliders() {
+  drawSliders(await call("GET", "histograms", { also: namedConcepts() }), moveSlider);
 }
 
 /** A dragged slider outruns the server, so only its newest position is asked for. */
@@ -41,6 +48,9 @@ function ask(query) {
     if (reply.error) return;
     if (!$("search").hidden) remember(asked);
     show(reply, asked);
+    if (namedConcepts().every(hasSlider)) return;
+    await fetchSliders();
+    if (asked === wanted) showRanges(answer.terms);
   });
 }
 
@@ -48,6 +58,7 @@ function show(reply, asked) {
   [answer, shown] = [reply, asked];
   if (asked === wanted) showRanges(answer.terms);
   [$("count").textContent, $("forecast").textContent] = describe(answer);
+  say($("read-as"), answer.read_as && `Read as: ${answer.read_as}`);
   drawCurve(answer, (top) => ask({ q: wanted.q, top }));
   $("answer-tools").hidden = !answer.terms.length || !answer.selected;
   $("balance").hidden = asked.top == null;

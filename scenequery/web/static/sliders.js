@@ -14,7 +14,13 @@ export function drawSliders(histograms, onChange) {
     if (!sliders.has(name)) sliders.set(name, new Slider(name, onChange));
     sliders.get(name).draw(counts);
   }
+  // Only a new slider is placed, since moving one that is being dragged would drop it.
+  [...names].map((name) => sliders.get(name).root).forEach((root, place) => {
+    if (!root.isConnected) $("sliders").insertBefore(root, $("sliders").children[place] ?? null);
+  });
 }
+
+export const hasSlider = (name) => sliders.has(name);
 
 export function showRanges(terms) {
   for (const [name, slider] of sliders) {
@@ -46,7 +52,6 @@ class Slider {
       el("p", {}, el("span", {}, name), this.value, clear),
       el("div", { class: "track" }, this.bars, ...this.handles),
     );
-    $("sliders").append(this.root);
   }
 
   draw(counts) {

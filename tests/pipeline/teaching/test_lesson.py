@@ -84,7 +84,11 @@ def test_correcting_a_concept_starts_from_the_model_and_stays_in_its_collection(
     assert offer.guess.shape == (10, 10)
     lesson.paint(offer.row, offer.guess >= 0.5)
     after = scenequery.search(collection, "sky 20-50%")
-    assert after.plan["taught"] == ["sky"] and len(before ^ set(after.paths)) < 0.3 * len(before)
+    assert after.plan["taught"] == ["sky"] and before ^ set(after.paths) <= {offer.path}
+    assert after.forecast.precision_interval
+    assert collection.coverage([["sky"]])[0][offer.row] / 65535 == pytest.approx(
+        (offer.guess >= 0.5).mean(), abs=1e-4
+    )
     assert scenequery.search(photos, "sky 20-50%", model=model).plan["taught"] == []
     lesson.erase(offer.row)
     assert set(scenequery.search(collection, "sky 20-50%").paths) == before
@@ -134,3 +138,17 @@ def test_the_order_of_a_sum_does_not_matter(lesson, collection):
         for a, b in (("sky", "flower bed"), ("flower bed", "sky"))
     )
     assert (first.paths, first.forecast) == (second.paths, second.forecast)
+
+
+def test_corrections_that_agree_carry_over_to_other_images(collection, held_out, model):
+    paths, lesson = collection.paths(range(70)), collection.teach("brick wall")
+    beds = sorted(paths, key=lambda path: -flower_patches(held_out, path).sum())[:12]
+    for path in beds[::2]:  # This user counts flower beds as wall.
+        lesson.paint(path, (lesson.look(path).guess >= 0.5) | flower_patches(held_out, path))
+    reopened = Collection(collection.folder, model)
+    guesses = [
+        reopened.teach("brick wall").look(p).guess[flower_patches(held_out, p)] for p in beds[1::2]
+    ]
+    assert np.concatenate(guesses).mean() > 0.6
+    assert scenequery.search(reopened, "brick wall >10%").forecast.precision_interval
+    assert len(scenequery.search(reopened, "brick wall 10-40%", method="interleaved"))

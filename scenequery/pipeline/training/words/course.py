@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 
 from scenequery.detectors.folds import assign_folds, look_alike_groups
-from scenequery.detectors.word_head import WordHead, patch_vectors
+from scenequery.detectors.word_head import WordHead
 from scenequery.errors import SceneQueryError
 from scenequery.features.extractor import Extractor
 from scenequery.features.signature import has_copy
@@ -107,7 +107,7 @@ class Course:
         """DINOv2's head places things better than the teacher does."""
         head, features = self._head(LOOKS, trial, report), self.photos.features[LOOKS]
         vectors = [
-            patch_vectors(head.network, batch.patches(), batch.embeddings.astype(np.float32))
+            head.vectors(batch.patches(), batch.embeddings)
             for batch in features[trial.photos].batches()
         ]
         directions = head.arrays["directions"].astype(np.float32)

@@ -117,7 +117,7 @@ class Distillation:
             featured=list(course.config.concepts),
             landmarks=self._landmarks(course.whole),
             signatures=np.concatenate([course.masked.signatures, course.photos.signatures]),
-            pools={"with": model.calibration.pooled(), "without": self.unmasked().pooled()},
+            pools={"with": model.calibration.pooled(), "without": self.unmasked()},
             synonyms={other: name for name in names for other in vocabulary.words[name].also},
             card=card,
         )

@@ -1,0 +1,1 @@
+"""Fitting and measuring the forecast's error model: python -m tools.forecasts fit|measure"""

@@ -1,0 +1,110 @@
+"""One image's errors by maximum likelihood, and then shared errors by how good the ranges are."""
+
+from dataclasses import astuple, fields, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from scenequery.retrieval.calibrated.cells import TRACE, Cells, Distributions
+from scenequery.retrieval.calibrated.conditions import Condition, joint_chance, risk_of, shortfall
+from scenequery.retrieval.calibrated.drift import Cases, Drift
+from scenequery.retrieval.calibrated.error_model import ErrorModel, ImageErrors, SharedErrors
+from scenequery.retrieval.calibrated.error_table import angle_of
+from scenequery.retrieval.calibrated.normal import normal_share
+from scenequery.retrieval.calibrated.outlook import look_ahead
+from scenequery.retrieval.calibrated.worlds import cause_draws, simulate
+from scenequery.retrieval.estimates import even_sample
+from tools.forecasts.pairs import Pair
+
+BIN = 0.08
+"""The width of the angle's bins, whose chances the likelihood scores."""
+OBSERVATIONS_A_PAIR = 1200
+QUERIES_A_PAIR = 14
+CANDIDATES, ELITE = 60, 8
+MISS_RATE = 0.1
+LIMITS = {
+    "phantom_absent": (0, 1),
+    "miss_size": (0.05, 1),
+    "peer_images": (0.5, 100),
+    "rarity": (0, 1),
+}
+
+
+def fit_image_errors(pairs: list[Pair], start: ErrorModel) -> ImageErrors:
+    parts, truths, weights = zip(*(_observations(pair, start) for pair in pairs), strict=True)
+    cells, weight = Cells.joined(parts), np.concatenate(weights) / len(pairs)
+    bins = np.floor((angle_of(np.concatenate(truths)) - TRACE) / BIN)
+    low, high = TRACE + BIN * bins.clip(min=0), TRACE + BIN * (bins.clip(min=-1) + 1)
+    scales = np.array([10 if field.name == "peer_images" else 1 for field in fields(ImageErrors)])
+
+    def loss(numbers: np.ndarray) -> float:
+        below = Distributions(cells, ImageErrors(*(numbers * scales).tolist())).below
+        chance = np.where(high < np.pi / 2, below(high), 1) - below(low) * (bins >= 0)
+        return -100 * float(weight @ np.log(chance.clip(min=0) + 1e-5))
+
+    limits = [LIMITS.get(field.name, (-12, 12)) for field in fields(ImageErrors)]
+    options = {"eps": 1e-3, "ftol": 2e-6, "maxiter": 60}
+    bounds, first = np.array(limits) / scales[:, None], astuple(start.image) / scales
+    best = minimize(loss, first, method="L-BFGS-B", bounds=bounds, options=options)
+    print(f"Log loss {best.fun:.2f}")
+    return ImageErrors(*(best.x * scales).round(3).tolist())
+
+
+def _observations(pair: Pair, errors: ErrorModel) -> tuple[Cells, np.ndarray, np.ndarray]:
+    """A weighted sample, which spends little on images that rightly show nothing."""
+    beliefs = [subject.belief(errors) for subject in pair.subjects]
+    cells = Cells.joined([belief.cells.subset(belief.places) for belief in beliefs])
+    truth = np.concatenate([subject.truth for subject in pair.subjects])
+    dull = (cells.angle < TRACE / 2) & (truth < 0.01)
+    strata = np.flatnonzero(dull), np.flatnonzero(~dull)
+    kept = [
+        rows[even_sample(len(rows), OBSERVATIONS_A_PAIR // n)]
+        for rows, n in zip(strata, (4, 1), strict=True)
+    ]
+    weights = [np.full(len(k), len(s) / max(len(k), 1)) for s, k in zip(strata, kept, strict=True)]
+    rows = np.concatenate(kept)
+    return cells.subset(rows), truth[rows], np.concatenate(weights) / len(strata[1])
+
+
+class RangeScores:
+    """Each pair's interval score (Gneiting and Raftery, 2007) under shared errors that are drawn
+    around `centre`. They are measured once, and then serve any choice of pairs."""
+
+    def __init__(self, pairs: list[Pair], centre: ErrorModel, seed: int = 0) -> None:
+        numbers = np.log(astuple(centre.shared))
+        steps = np.random.default_rng(seed).normal(0, 0.6, (CANDIDATES // 2, len(numbers)))
+        self.logs = numbers + np.vstack([steps, -steps])
+        candidates = [SharedErrors(*np.exp(logs)) for logs in self.logs]
+        self.scores = {pair: _scores(pair, centre, candidates) for pair in pairs}
+
+    def best(self, pairs: list[Pair]) -> SharedErrors:
+        """One step of the cross-entropy method: the mean of the best candidates."""
+        ranked = np.mean([self.scores[pair] for pair in pairs], axis=0).argsort()
+        return SharedErrors(*np.exp(self.logs[ranked[:ELITE]].mean(axis=0)).round(4).tolist())
+
+
+def _scores(pair: Pair, errors: ErrorModel, candidates: list[SharedErrors]) -> np.ndarray:
+    queries = [(subject, interval) for subject in pair.subjects for interval in subject.intervals]
+    scores = []
+    for subject, interval in (queries[n] for n in even_sample(len(queries), QUERIES_A_PAIR)):
+        belief = subject.belief(errors)
+        conditions = [Condition(belief, interval)]
+        ranking = look_ahead(conditions).ranking
+        rows, joint = ranking.stand_ins, ranking.f1.argmax()
+        cases = Cases.of(
+            joint_chance(conditions)[rows], shortfall(conditions, rows), belief.images.groups[rows]
+        )
+        # The usual cut counts twice, beside one for precision and one for recall.
+        cuts = [joint, joint, joint // 2, np.argmax(ranking.recall > 0.93), -1]
+        hits = interval.holds(subject.truth)[ranking.order].cumsum()[ranking.cuts[cuts] - 1]
+        actual = np.append(hits[:3] / ranking.cuts[cuts[:3]], hits[[0, 1, 3]] / hits[-1])
+        risk = risk_of(conditions)
+        for shared in candidates:
+            drift = Drift.expected(shared, risk)
+            worlds = simulate(ranking.cuts, normal_share(drift.scores(cases, cause_draws())))
+            worlds = replace(worlds, cuts=worlds.cuts[cuts], hits=worlds.hits[cuts])
+            figures = np.sort(np.vstack([worlds.precision[:3], worlds.recall[[0, 1, 3]]]))
+            low, high = figures[:, len(figures.T) // 20 - 1], figures[:, -len(figures.T) // 20]
+            outside = np.maximum(low - actual, actual - high).clip(min=0)
+            scores.append(np.mean(high - low + 2 / MISS_RATE * outside))
+    return np.reshape(scores, (-1, len(candidates))).mean(axis=0)
