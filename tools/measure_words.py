@@ -25,8 +25,8 @@ from scenequery.pipeline.training.words.study import sight_of
 from scenequery.pipeline.workers import map_in_threads, silent
 from scenequery.retrieval.calibrated.belief import belief_from
 from scenequery.retrieval.calibrated.calibration import Calibration, TrackRecord
-from scenequery.retrieval.calibrated.conditions import Condition, joint_chance
 from scenequery.retrieval.calibrated.groups import look_alikes
+from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.ranking import Replies, rank
 from scenequery.retrieval.estimates import Estimates
 from scenequery.retrieval.query import Interval
@@ -82,7 +82,7 @@ def out_of_fold(model: str, number: int, masked: bool) -> Scores:
 
     def calibration(hidden: np.ndarray) -> Calibration:
         known = np.where(hidden, np.nan, truth)
-        return Calibration.of(known, held_out.summary, held_out.novelty, held_out.embeddings)
+        return held_out.calibration(known)
 
     parts = []
     for trial in trials:
@@ -103,9 +103,7 @@ def out_of_fold(model: str, number: int, masked: bool) -> Scores:
         for held, rest, pool in parts:
             borrowed = TrackRecord(pool.concepts([0]), rest, borrowed=True)
             record = TrackRecord(rest.concepts([column]), pool) if masked else borrowed
-            chance[held] = joint_chance([Condition(belief_from([record], [images]), interval)])[
-                held
-            ]
+            chance[held] = Inquiry.within(belief_from([record], [images]), interval).chance[held]
         scores.append((name, interval, *scored(chance[known], relevant)))
     return scores
 

@@ -13,7 +13,7 @@ from scenequery.cli.options import flag, refuse
 from scenequery.cli.terminal import print_json, progress_bars, tell
 from scenequery.errors import SceneQueryError
 from scenequery.pipeline.outputs import COVERAGES, output_file, output_folder
-from scenequery.retrieval.query import parse_sums
+from scenequery.retrieval.grammar import parse_sums
 
 
 @command()

@@ -1,17 +1,19 @@
 """The command for query by example."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
-from click import argument, command, option
+from click import FloatRange, argument, command, option
 
 import scenequery
 from scenequery.cli import options
 from scenequery.cli.folder import Folder
 from scenequery.cli.options import COUNT, PATH
-from scenequery.cli.terminal import print_json, print_paths, print_table, tell
+from scenequery.cli.results import Output, output_options
+from scenequery.cli.terminal import print_json, tell
 from scenequery.pipeline.outputs import SESSION, output_file
+
+USUAL_TOP = 25
 
 
 @command()
@@ -20,30 +22,35 @@ from scenequery.pipeline.outputs import SESSION, output_file
 @option("--relevant", type=PATH, multiple=True, help="An image that is wanted. Repeatable.")
 @option("--irrelevant", type=PATH, multiple=True, help="One that is not. Repeatable.")
 @option("--where", "query", metavar="QUERY", help="Rank inside a coverage query.")
-@option("--top", type=COUNT, default=25, help="How many results to list.")
+@option(
+    "--top", type=COUNT, help="How many results to list. Default: 25, or all that --min-rank keeps."
+)
+@option("--min-rank", type=FloatRange(-1, 1), help="A cut-off. Above 0, an image is likely wanted.")
 @option("--ask", type=COUNT, default=8, help="How many images to ask about.")
 @option(
     "--strategy",
     help="default, uncertain, probable, random, committee, far, batch, rocchio, reweight.",
 )
 @option("--session", type=PATH, metavar="FILE", help="Resume from this file, and save to it.")
-@options.as_json
+@output_options
 def similar(
     images: tuple[Path, ...],
     relevant: tuple[Path, ...],
     irrelevant: tuple[Path, ...],
     query: str | None,
-    top: int,
+    top: int | None,
+    min_rank: float | None,
     ask: int,
     strategy: str | None,
     session: Path | None,
-    as_json: bool,
-    **where: Any,
+    **given: Any,
 ) -> None:
     """Rank images by likeness to examples, and suggest which to label."""
     if session:
         session = output_file(session, SESSION)
-    (folder := Folder(**where)).update()
+    output, folder = Output.taken_from(given), Folder(**given)
+    output.check(folder.collection)
+    folder.update()
     loop = scenequery.similar(
         folder.collection,
         images,
@@ -53,16 +60,17 @@ def similar(
         strategy=strategy,
         resume=session if session and session.is_file() else None,
     )
-    results, pool = loop.results(top), loop.ask(ask)
+    top = USUAL_TOP if top is None and min_rank is None else top
+    results, pool = loop.selection(top, -1 if min_rank is None else min_rank), loop.ask(ask)
     if session:
         loop.save(session)
-    if as_json:
-        listed = {"results": results, "pool": pool}
-        print_json({k: [{"path": r.path, "rank": r.rank} for r in v] for k, v in listed.items()})
+    output.write_files(results)
+    if output.as_json:
+        listed = [{"path": p, "rank": r} for p, r in zip(results.paths, results.ranks, strict=True)]
+        asked = [{"path": image.path, "rank": image.rank} for image in pool]
+        print_json({"results": listed, "pool": asked, "likely": results.likely})
         return
-    if sys.stdout.isatty():
-        print_table(["rank", "path"], [(image.rank, image.path) for image in results])
-    else:
-        print_paths([image.path for image in results])
+    output.print(results)
+    tell(results.summary())
     if pool:
         tell("Mark these with --relevant or --irrelevant:", *(f"  {image.path}" for image in pool))

@@ -3,7 +3,7 @@
 Search and evaluation both come through here, so what is measured is what users get.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, get_args
 
@@ -12,7 +12,7 @@ import numpy as np
 from scenequery.errors import SceneQueryError, UnreachableMinimumError
 from scenequery.pipeline.model import Model
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
-from scenequery.retrieval.calibrated.conditions import Condition
+from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.outlook import NO_REPLIES, Forecast, Outlook, look_ahead
 from scenequery.retrieval.calibrated.ranking import Replies
 from scenequery.retrieval.goals import Goal
@@ -41,17 +41,21 @@ class Selection:
 
 
 def select_calibrated(
-    conditions: Sequence[Condition],
+    inquiry: Inquiry,
     goal: Goal,
-    top: int | None = None,
+    top: int | Callable[[np.ndarray], int] | None = None,
     hint: str = CALIBRATE_HINT,
     replies: Replies = NO_REPLIES,
     ask: int = 0,
 ) -> Selection:
-    """`top` takes the best so many images, whatever the goal. `ask` is for so many questions."""
-    outlook = look_ahead(conditions, replies)
+    """`top` takes the best so many images, whatever the goal; it may be a function of the order.
+
+    `ask` is for so many questions.
+    """
+    outlook = look_ahead(inquiry, replies)
+    top = top(outlook.ranking.order) if callable(top) else top
     questions = outlook.questions(ask) if ask else replies.rows[:0]
-    obstacle = next(filter(None, (condition.belief.obstacle for condition in conditions)), None)
+    obstacle = inquiry.obstacle
     if obstacle is None or len(replies.rows) >= min(LEAST_IMAGES, outlook.cuts[-1]):
         rows = outlook.ranking.order[: outlook.choose(goal) if top is None else top]
         return Selection(rows, outlook.forecast(len(rows)), {}, outlook, questions)

@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from scenequery.errors import SceneQueryError
+from scenequery.retrieval.calibrated.calibration import NO_REGIONS, UNRECORDED
 
 FORMAT = 2
 
@@ -54,8 +55,11 @@ def read_model_file(path: Path) -> tuple[dict[str, Any], Groups]:
     for name, array in arrays.items():
         group, _, member = name.partition("/")
         groups.setdefault(group, {})[member] = array
-    description = header["model"]
-    return _from_format_1(description) if header["format"] == 1 else description, groups
+    return (
+        _from_format_1(header["model"], groups)
+        if header["format"] == 1
+        else (header["model"], groups)
+    )
 
 
 def checksum(arrays: Arrays, text: str) -> str:
@@ -66,6 +70,8 @@ def checksum(arrays: Arrays, text: str) -> str:
     return digest.hexdigest()
 
 
-def _from_format_1(description: dict[str, Any]) -> dict[str, Any]:
-    concepts = description["concepts"]
-    return description | {"featured": concepts, "measured": concepts, "synonyms": {}}
+def _from_format_1(description: dict[str, Any], groups: Groups) -> tuple[dict[str, Any], Groups]:
+    concepts, calibration = description["concepts"], groups["calibration"]
+    detail = np.full(calibration["truth"].shape, UNRECORDED, np.int32)
+    calibration |= {"detail": detail, "regions": NO_REGIONS}
+    return description | {"featured": concepts, "measured": concepts, "synonyms": {}}, groups

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scenequery.retrieval.regions import patch_weights
+
 FULL = 65535
 """A stored share of 1."""
 NOVELTY_STEPS = 200
@@ -25,12 +27,21 @@ class Estimates:
     novelty: np.ndarray
     embeddings: np.ndarray
     groups: np.ndarray
+    origins: np.ndarray | None = None
+    """In a subset, each image's row of `embeddings`, which are too large to copy."""
 
     def __len__(self) -> int:
         return len(self.novelty)
 
+    @property
+    def looks(self) -> np.ndarray:
+        return self.embeddings if self.origins is None else self.embeddings[self.origins]
+
     def subset(self, rows: np.ndarray) -> "Estimates":
-        return Estimates(*(column[rows] for column in vars(self).values()))
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        origins = rows if self.origins is None else self.origins[rows]
+        own = self.coverage[rows], self.doubt[rows], self.novelty[rows]
+        return Estimates(*own, self.embeddings, self.groups[rows], origins)
 
 
 def summed(parts: Sequence[Estimates]) -> Estimates:
@@ -45,10 +56,10 @@ def stored_sum(shares: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     return np.sum(shares, axis=0, dtype=np.uint32).clip(max=FULL).astype(np.uint16)
 
 
-def summarise(maps: np.ndarray) -> np.ndarray:
+def summarise(maps: np.ndarray, region: str | None = None) -> np.ndarray:
     """Patch probabilities as bytes, (..., patches), to coverage and doubt, (2, ...)."""
     probabilities = maps.reshape(-1, maps.shape[-1]) * np.float32(1 / 255)
-    mean = np.full(maps.shape[-1], FULL / maps.shape[-1], np.float32)
+    mean = FULL * patch_weights(region, maps.shape[-1])
     shares = [probabilities @ mean, (probabilities * (1 - probabilities)) @ mean]
     return np.rint(shares).clip(0, FULL).astype(np.uint16).reshape(2, *maps.shape[:-1])
 

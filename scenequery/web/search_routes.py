@@ -12,12 +12,13 @@ from starlette.responses import Response
 
 from scenequery.errors import SceneQueryError
 from scenequery.pipeline.photos.decoding import thumbnail
-from scenequery.pipeline.reports.exports import answer_table
 from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.search.coverage_search import search
 from scenequery.pipeline.spreadsheet import write_csv
-from scenequery.retrieval.query import MOST_TERMS
+from scenequery.retrieval.grammar import MOST_TERMS
+from scenequery.retrieval.query import Query as Tree
+from scenequery.retrieval.query import Term, conjuncts, printed
 from scenequery.web.replies import PAGE, Count, ImageId, Space, cards, reply
 
 router = APIRouter()
@@ -74,8 +75,9 @@ def find(space: Space, q: str = "", top: Count | None = None, start: Count = 0) 
             return reply({"error": str(error)})
         return reply(
             {
-                "terms": [{"concepts": t.concepts, "range": t.interval} for t in answer.terms],
-                "read_as": answer.plan["query"],
+                "terms": [_part(part) for part in conjuncts(answer.query)],
+                "concepts": list(answer.concepts),
+                "notes": answer.notes(),
                 "selected": len(answer),
                 "forecast": answer.forecast,
                 "curve": _curve(answer),
@@ -92,7 +94,7 @@ def download(
     with space.lock:
         answer = search(space.collection, q, top=top)
         if kind == "csv":
-            write_csv(text, answer_table(answer))
+            write_csv(text, answer.table())
         else:
             text.writelines(f"{path}\n" for path in answer.paths)
     headers = {"Content-Disposition": f'attachment; filename="selection.{kind}"'}
@@ -119,10 +121,17 @@ def _shown(collection: Collection) -> list[str]:
     return list(dict.fromkeys([*featured, *collection.taught_concepts]))
 
 
+def _part(part: Tree) -> dict[str, Any]:
+    """One of a query's conditions. A plain range of one concept is what a slider stands for."""
+    if isinstance(part, Term) and part.name == part.concepts[0]:
+        return {"text": printed(part), "concept": part.name, "range": part.interval}
+    return {"text": printed(part)}
+
+
 def _page(answer: Answer, start: int) -> list[dict[str, Any]]:
     rows = answer.rows[start : start + PAGE].tolist()
     results = cards(answer.catalogue, rows)
-    maps = answer.maps(start, start + PAGE)
+    maps = answer.maps_of(answer.rows[start : start + PAGE])
     for place, match in enumerate(answer.matches(start, start + PAGE)):
         results[place] |= {
             "coverage": list(match.coverage.items()),

@@ -13,15 +13,16 @@ from scenequery import UnreachableMinimumError
 from scenequery.pipeline.methods import select_calibrated
 from scenequery.retrieval.calibrated.belief import belief_from, revised
 from scenequery.retrieval.calibrated.calibration import Calibration, TrackRecord
-from scenequery.retrieval.calibrated.conditions import Condition
 from scenequery.retrieval.calibrated.drift import CAUSES, Cases, Drift, Risk
 from scenequery.retrieval.calibrated.error_model import FITTED
 from scenequery.retrieval.calibrated.groups import MOST_GROUPS, look_alikes
+from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.outlook import NO_REPLIES, look_ahead
 from scenequery.retrieval.calibrated.ranking import Replies
+from scenequery.retrieval.decisions import diagram_of
 from scenequery.retrieval.estimates import FULL, Estimates
 from scenequery.retrieval.goals import Goal
-from scenequery.retrieval.query import Interval
+from scenequery.retrieval.query import All, Either, Interval, Term
 
 WANTED = Interval(20, 40)
 
@@ -65,7 +66,7 @@ def belief_of(calibration, searched, concept=0):
 
 
 def outcome(belief, truth, goal, replies=NO_REPLIES):
-    selection = select_calibrated([Condition(belief, WANTED)], goal, replies=replies)
+    selection = select_calibrated(Inquiry.within(belief, WANTED), goal, replies=replies)
     relevant = WANTED.holds(truth)
     hits = relevant[selection.rows].sum()
     return selection.forecast, hits / len(selection.rows), hits / relevant.sum()
@@ -132,7 +133,7 @@ def test_repeating_the_labelled_images_does_not_narrow_the_ranges():
     labelled, images = world(random, 40), world(random, 500)
     calibrations = (Calibration.of(*labelled.rows(np.arange(40).repeat(n))) for n in (1, 10))
     widths = [
-        width(look_ahead([Condition(belief_of(calibration, images), WANTED)]).forecast(100))
+        width(look_ahead(Inquiry.within(belief_of(calibration, images), WANTED)).forecast(100))
         for calibration in calibrations
     ]
     assert widths[1] > 0.95 * widths[0]
@@ -153,12 +154,18 @@ def test_two_concepts_respect_the_correlation_of_their_errors():
     random = np.random.default_rng(0)
     calibration = Calibration.of(*world(random, 1000, opposed=True))
     images = world(random, 50_000, opposed=True)
-    conditions = [Condition(belief_of(calibration, images, n), Interval(30, 100)) for n in (0, 1)]
+    terms = [Term((name,), Interval(30, 100)) for name in "ab"]
+    beliefs = {term.quantity: belief_of(calibration, images, n) for n, term in enumerate(terms)}
     borderline = (np.abs(images.summary[0] / FULL - 0.3) < 0.03).all(axis=1)
     actual = (images.truth[borderline] >= 0.3).all(axis=1).mean()
     assert actual < 0.15  # Independent errors would give a quarter.
-    chances = look_ahead(conditions).ranking.probability
-    assert chances[borderline].mean() == pytest.approx(actual, abs=0.07)
+    both, either = (
+        Inquiry(diagram_of(kind(tuple(terms))), 50_000, beliefs).chance for kind in (All, Either)
+    )
+    assert both[borderline].mean() == pytest.approx(actual, abs=0.07)
+    assert either[borderline].mean() == pytest.approx(
+        (images.truth[borderline] >= 0.3).any(axis=1).mean(), abs=0.07
+    )
 
 
 def test_coverage_ranges_hold():
@@ -181,7 +188,7 @@ def test_a_better_look_at_the_undecided_images_shows_in_the_forecast():
     random = np.random.default_rng(0)
     images, exact = world(random, 1000), Calibration.of(*world(random, 500, noise=(0.005,)))
     first, truth = belief_of(Calibration.of(*world(random, 500)), images), images.truth[:, 0]
-    outlook = look_ahead([Condition(first, WANTED)])
+    outlook = look_ahead(Inquiry.within(first, WANTED))
     rows = outlook.ranking.undecided(outlook.choose(Goal()), 300)
     seen = replace(images.estimates().subset(rows), coverage=(truth[rows] * FULL).astype("u2"))
     before = outcome(first, truth, Goal())
@@ -207,7 +214,7 @@ def biased_trial(seed, slips):
     calibration = Calibration.of(*world(random, 300))
     images = world(random, 1000, lean=0.5, novelty=0.5, bias=random.normal(0, 0.05))
     belief, truth = belief_of(calibration, images), images.truth[:, 0]
-    rows = look_ahead([Condition(belief, WANTED)]).questions(40)
+    rows = look_ahead(Inquiry.within(belief, WANTED)).questions(40)
     said = WANTED.holds(truth[rows]) ^ (random.random(40) < slips)
     return outcome(belief, truth, Goal()), outcome(belief, truth, Goal(), Replies(rows, said))
 
@@ -226,7 +233,7 @@ def test_strangers_in_a_familiar_collection_are_trusted_less():
     parts = zip(familiar, strangers, (0, 1, 0, 0), strict=True)
     mixed = World(*(np.concatenate([first, second], axis) for first, second, axis in parts))
     chance = look_ahead(
-        [Condition(belief_of(calibration, mixed), Interval(10, 100))]
+        Inquiry.within(belief_of(calibration, mixed), Interval(10, 100))
     ).ranking.probability
     clear = mixed.summary[0, :, 0] > 0.3 * FULL
     assert chance[:900][clear[:900]].min() > 0.9 > chance[900:][clear[900:]].max()
@@ -243,7 +250,7 @@ def test_a_rare_word_is_not_expected_in_every_image_that_does_not_show_it():
     calibration = Calibration.of(*rare(1000, 100, 20))
     matches = [
         look_ahead(
-            [Condition(belief_of(calibration, rare(count, 50, 0)), Interval(5, 100))]
+            Inquiry.within(belief_of(calibration, rare(count, 50, 0)), Interval(5, 100))
         ).ranking.matches
         for count in (500, 100_000)
     ]

@@ -1,5 +1,5 @@
-"""`fit` rewrites the shipped error model, starting from it. `measure` fits it anew without each source, and judges it
-on that source. Models and estimates are kept in runs/forecasts; delete that to make them again."""
+"""`fit` rewrites the shipped error model, starting from it. `measure` fits it anew without each
+source, and judges it on that source. Delete runs/forecasts to make the pairs again."""
 
 import json
 import sys

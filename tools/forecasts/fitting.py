@@ -6,10 +6,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from scenequery.retrieval.calibrated.cells import TRACE, Cells, Distributions
-from scenequery.retrieval.calibrated.conditions import Condition, joint_chance, risk_of, shortfall
 from scenequery.retrieval.calibrated.drift import Cases, Drift
 from scenequery.retrieval.calibrated.error_model import ErrorModel, ImageErrors, SharedErrors
 from scenequery.retrieval.calibrated.error_table import angle_of
+from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.normal import normal_share
 from scenequery.retrieval.calibrated.outlook import look_ahead
 from scenequery.retrieval.calibrated.worlds import cause_draws, simulate
@@ -87,18 +87,15 @@ def _scores(pair: Pair, errors: ErrorModel, candidates: list[SharedErrors]) -> n
     queries = [(subject, interval) for subject in pair.subjects for interval in subject.intervals]
     scores = []
     for subject, interval in (queries[n] for n in even_sample(len(queries), QUERIES_A_PAIR)):
-        belief = subject.belief(errors)
-        conditions = [Condition(belief, interval)]
-        ranking = look_ahead(conditions).ranking
+        inquiry = Inquiry.within(subject.belief(errors), interval)
+        ranking = look_ahead(inquiry).ranking
         rows, joint = ranking.stand_ins, ranking.f1.argmax()
-        cases = Cases.of(
-            joint_chance(conditions)[rows], shortfall(conditions, rows), belief.images.groups[rows]
-        )
+        cases = Cases.of(inquiry.chance[rows], inquiry.shortfall(rows), inquiry.groups[rows])
         # The usual cut counts twice, beside one for precision and one for recall.
         cuts = [joint, joint, joint // 2, np.argmax(ranking.recall > 0.93), -1]
         hits = interval.holds(subject.truth)[ranking.order].cumsum()[ranking.cuts[cuts] - 1]
         actual = np.append(hits[:3] / ranking.cuts[cuts[:3]], hits[[0, 1, 3]] / hits[-1])
-        risk = risk_of(conditions)
+        risk = inquiry.risk()
         for shared in candidates:
             drift = Drift.expected(shared, risk)
             worlds = simulate(ranking.cuts, normal_share(drift.scores(cases, cause_draws())))

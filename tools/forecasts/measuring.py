@@ -7,8 +7,8 @@ import numpy as np
 
 from scenequery import UnreachableMinimumError
 from scenequery.pipeline.methods import select_calibrated
-from scenequery.retrieval.calibrated.conditions import Condition
 from scenequery.retrieval.calibrated.error_model import ErrorModel
+from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.outlook import Outlook, look_ahead
 from scenequery.retrieval.calibrated.ranking import Replies
 from scenequery.retrieval.goals import Goal
@@ -32,8 +32,8 @@ def measure(pair: Pair, errors: ErrorModel) -> Figures:
             np.mean(((low <= percent) & (percent <= high))[shown])
         )
         for interval in subject.intervals:
-            conditions, relevant = [Condition(belief, interval)], interval.holds(subject.truth)
-            outlook = look_ahead(conditions)
+            inquiry, relevant = Inquiry.within(belief, interval), interval.holds(subject.truth)
+            outlook = look_ahead(inquiry)
             asked, by_chance = outlook.questions(BUDGET), random.permutation(len(relevant))[:BUDGET]
             slipped = relevant[asked] ^ (random.random(len(asked)) < 0.1)
             trials = {
@@ -43,7 +43,7 @@ def measure(pair: Pair, errors: ErrorModel) -> Figures:
                 "random ": Replies(by_chance, relevant[by_chance]),
             }
             for prefix, replies in trials.items():
-                _note(figures, prefix, _selected(conditions, relevant, replies))
+                _note(figures, prefix, _selected(inquiry, relevant, replies))
             _note(figures, "SUPG ", _by_importance_sampling(outlook, relevant, random))
             if not belief.obstacle:
                 for name, goal in MINIMUMS.items():
@@ -65,8 +65,8 @@ def worst(key: str) -> Callable[[list[Figures]], float]:
     return lambda members: min((_mean(f[key]) for f in members if f[key]), default=np.nan)
 
 
-def _selected(conditions: list[Condition], relevant: np.ndarray, replies: Replies) -> dict:
-    selection = select_calibrated(conditions, Goal(), replies=replies)
+def _selected(inquiry: Inquiry, relevant: np.ndarray, replies: Replies) -> dict:
+    selection = select_calibrated(inquiry, Goal(), replies=replies)
     forecast, hits = selection.forecast, relevant[selection.rows].sum()
     ranges = forecast.precision_interval, forecast.recall_interval
     actual = hits / max(len(selection.rows), 1), hits / relevant.sum()

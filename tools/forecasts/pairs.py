@@ -143,13 +143,13 @@ def _built_in(model: Model) -> Iterator[Pair]:
         )
         places = np.flatnonzero(rows)
         rows[places[: len(places) // 3]] = False
-        rest, searched = _images(masked, ~rows), _images(masked, rows)
+        rest, searched = masked.images(~rows), masked.images(rows)
         pool = rest.pooled()
         records = [TrackRecord(rest.concepts([row]), pool) for row in range(len(model.measured))]
         yield Pair(f"built-in on {source}", "home", source, _subjects(records, searched))
         if own.any():
-            borrowed = TrackRecord(pool.concepts([0]), _images(unmasked, ~own), borrowed=True)
-            subjects = _subjects([borrowed] * len(unmasked.truth), _images(unmasked, own))
+            borrowed = TrackRecord(pool.concepts([0]), unmasked.images(~own), borrowed=True)
+            subjects = _subjects([borrowed] * len(unmasked.truth), unmasked.images(own))
             yield Pair(f"{source}, words without masks", "words", source, subjects)
 
 
@@ -157,16 +157,11 @@ def _subjects(records: list[TrackRecord], searched: Calibration) -> list[Subject
     subjects = []
     for row, record in enumerate(records):
         if (known := np.isfinite(searched.truth[row])).sum() >= 50:
-            own = _images(searched.concepts([row]), known)
+            own = searched.concepts([row]).images(known)
             looks = own.embeddings, look_alikes(own.embeddings)
             images = Estimates(own.coverage[0], own.doubt[0], own.novelty, *looks)
             subjects.append(Subject(str(row), record, images, own.truth[0]))
     return subjects
-
-
-def _images(calibration: Calibration, rows: np.ndarray) -> Calibration:
-    axes = dict.fromkeys(vars(calibration), -1) | {"embeddings": 0}
-    return Calibration(*(a.compress(rows, axes[name]) for name, a in vars(calibration).items()))
 
 
 def _pair(name: str, kind: str, source: str, model: Model, images: Described) -> Pair:

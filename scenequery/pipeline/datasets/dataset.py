@@ -15,9 +15,7 @@ from scenequery.pipeline.datasets.shares import ImageShares, Meanings, measure_s
 from scenequery.pipeline.datasets.source import BACKGROUNDS, IGNORE, Source
 from scenequery.pipeline.photos.listing import Skipped
 from scenequery.pipeline.workers import Progress, silent
-
-MOST_UNKNOWN = 0.2
-"""An image with more of its pixels unknown still trains a concept, but does not measure it."""
+from scenequery.retrieval.calibrated.calibration import MOST_UNKNOWN
 
 MOST_UNSHOWN = 256
 """If more classes than this are in no image, they get no columns and no rows in a Reading."""

@@ -19,7 +19,7 @@ import xxhash
 from scenequery.files import replacing
 
 CHECKSUM_BYTES = 16
-HEADER_BYTES = 1024
+HEADER_BYTES = 2048
 ALIGNMENT = 64
 ALWAYS_CHECKED_BYTES = 4 * 2**20
 """A larger file is checked again only once it has been written to, or after `distrust`."""
@@ -35,7 +35,7 @@ def writing_arrays(path: Path, room: dict[str, int]) -> Iterator[Append]:
     It writes through the file, not a mapping, on which a full disk would be a crash.
     """
     padded = [-(-size // ALIGNMENT) * ALIGNMENT for size in room.values()]
-    *starts, end = np.cumsum([HEADER_BYTES, *padded]).tolist()
+    starts = np.cumsum([HEADER_BYTES, *padded[:-1]]).tolist()
     contents: dict[str, tuple[int, str, tuple[int, ...]]] = {}
 
     def append(name: str, rows: np.ndarray) -> None:
@@ -47,7 +47,7 @@ def writing_arrays(path: Path, room: dict[str, int]) -> Iterator[Append]:
 
     with replacing(path) as draft, draft.open("wb+") as file:
         yield append
-        file.truncate(end)
+        file.truncate(max(file.seek(0, os.SEEK_END), starts[-1]))
         file.seek(CHECKSUM_BYTES)
         file.write(json.dumps(contents).encode().ljust(HEADER_BYTES - CHECKSUM_BYTES))
         checksum = _checksum(file)

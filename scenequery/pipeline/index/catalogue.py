@@ -17,14 +17,22 @@ from pathlib import Path
 
 import numpy as np
 
-from scenequery.pipeline.index.array_files import Append, load_arrays, save_arrays, writing_arrays
+from scenequery.pipeline.index.array_files import (
+    Append,
+    Arrays,
+    load_arrays,
+    save_arrays,
+    writing_arrays,
+)
 from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.index.store import Store, as_rows
 from scenequery.pipeline.photos.listing import Skipped
 from scenequery.retrieval.calibrated.groups import look_alikes
+from scenequery.retrieval.facts import FileFacts
 
 ABANDONED_SECONDS = 3600
 DIGEST_BYTES, EMBEDDING_BYTES = 16, 128
+FACT_TYPES = {"taken": "M8[s]", "latitude": "f8", "longitude": "f8", "width": "u4", "height": "u4"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +47,7 @@ class Catalogue:
     name_spans: np.ndarray
     skipped: list[Skipped]
     unseen: int
+    _facts: Arrays
 
     def __len__(self) -> int:
         return len(self.digests)
@@ -61,6 +70,11 @@ class Catalogue:
             with suppress(OSError):  # It only costs time.
                 save_arrays(path, arrays)
         return arrays["groups"]
+
+    @cached_property
+    def facts(self) -> FileFacts:
+        folders = os.fsdecode(self._facts["folders"].tobytes()).replace(os.sep, "/").split("\0")
+        return FileFacts(**{n: self._facts[n] for n in (*FACT_TYPES, "folder")}, folders=folders)
 
     def paths(self, folder: Path, rows: np.ndarray) -> list[str]:
         prefix, text = os.fsencode(os.path.join(folder, "")), self.name_text.data
@@ -103,11 +117,13 @@ def build_catalogue(home: Path, store: Store, files: FileTable, layer: str) -> C
         path, (count, name_bytes) = home / f"{files.revision()}.catalogue", files.size()
         skipped = json.dumps([(file.name, file.problem) for file in files.problems()]).encode()
         room = {"digests": DIGEST_BYTES * count, "embeddings": EMBEDDING_BYTES * count}
-        room |= {"names": name_bytes, "spans": 16 * count, "skipped": len(skipped), "facts": 16}
+        room |= {"names": name_bytes, "spans": 16 * count, "skipped": len(skipped), "about": 16}
+        room |= dict.fromkeys(FACT_TYPES, 8 * count) | {"folder": 4 * count}
+        room["folders"] = name_bytes + count  # Last, so that what it leaves unused is cut off.
         with writing_arrays(path, room) as append:
             unseen = _append_images(append, files.scan(layer))
             append("skipped", np.frombuffer(skipped, np.uint8))
-            append("facts", np.array([store.generation(), unseen], np.int64))
+            append("about", np.array([store.generation(), unseen], np.int64))
     _clear_older(path)
     built = _load(path)  # Gone if another command has just built a newer one.
     return build_catalogue(home, store, files, layer) if built is None else built
@@ -119,29 +135,36 @@ def _append_images(append: Append, blocks: Iterable[list[tuple]]) -> int:
     append("embeddings", np.zeros((0, EMBEDDING_BYTES), np.int8))
     append("names", np.zeros(0, np.uint8))
     append("spans", np.zeros((0, 2), np.int64))
-    unseen = name_end = 0
+    for name, kind in (FACT_TYPES | {"folder": "u4"}).items():
+        append(name, np.zeros(0, kind))
+    unseen, name_end, separator, folders = 0, 0, os.fsencode(os.sep), dict[bytes, int]()
     for block in blocks:
         described = [row for row in block if row[2] is not None]
         unseen += len(block) - len(described)
         if described:
-            names, digests, embeddings = zip(*described, strict=True)
+            names, digests, embeddings, *facts = zip(*described, strict=True)
             edges = np.cumsum([name_end, *map(len, names)], dtype=np.int64)
             append("digests", as_rows(digests, "u8"))
             append("embeddings", as_rows(embeddings, "i1"))
             append("names", np.frombuffer(b"".join(names), np.uint8))
             append("spans", np.stack([edges[:-1], edges[1:]], axis=1))
             name_end = int(edges[-1])
+            for (name, kind), values in zip(FACT_TYPES.items(), facts, strict=True):
+                append(name, np.array([v or 0 for v in values] if kind == "u4" else values, kind))
+            own = (name[: name.rfind(separator) + 1] for name in names)
+            append("folder", np.array([folders.setdefault(f, len(folders)) for f in own], "u4"))
+    append("folders", np.frombuffer(b"\0".join(folders), np.uint8))
     return unseen
 
 
 def _load(path: Path) -> Catalogue | None:
     if (arrays := load_arrays(path)) is None:
         return None
-    generation, unseen = arrays["facts"].tolist()
+    generation, unseen = arrays["about"].tolist()
     skipped = [Skipped(*problem) for problem in json.loads(arrays["skipped"].tobytes())]
     names = arrays["names"], arrays["spans"]
     return Catalogue(
-        path, generation, arrays["digests"], arrays["embeddings"], *names, skipped, unseen
+        path, generation, arrays["digests"], arrays["embeddings"], *names, skipped, unseen, arrays
     )
 
 

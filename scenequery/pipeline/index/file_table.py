@@ -18,6 +18,7 @@ EVERYWHERE = b""
 TRY_AGAIN = 0
 """The stamp of a file whose content was not to blame. It matches none on disk."""
 ROWS_AT_ONCE = 2048
+FACTS = "taken, latitude, longitude, width, height"
 
 
 class File(NamedTuple):
@@ -88,16 +89,55 @@ class FileTable:
         return self._files("problem NOT NULL")
 
     def scan(self, layer: str) -> Iterator[list[tuple]]:
-        """Blocks of (name, digest, embedding) by name. An embedding is None if it is not stored."""
+        """Blocks of (name, digest, embedding or None, *FACTS), by name."""
         embedding = "SELECT embedding FROM features WHERE layer = :layer AND digest = files.digest"
-        return self._select(f"digest, ({embedding})", "present AND digest NOT NULL", layer=layer)
+        return self._select(
+            f"digest, ({embedding}), {FACTS}", "present AND digest NOT NULL", layer=layer
+        )
 
     def save(self, connection: sqlite3.Connection, files: Iterable[File]) -> None:
         connection.executemany(
-            "REPLACE INTO files VALUES (?, ?, 1, ?, ?, ?)",
+            """REPLACE INTO files (path, stamp, present, digest, problem, pixel_limit)
+               VALUES (?, ?, 1, ?, ?, ?)""",
             ((self._low + os.fsencode(name), *rest) for name, *rest in files),
         )
         touch(connection, self._low)
+
+    def sidecars(self, unread_only: bool) -> Iterator[tuple[str, int, bool, str | None]]:
+        """Each image's name and stamp, whether its facts have been read, and from which sidecar.
+
+        Those that had a sidecar count as unread.
+        """
+        wanted = (
+            "present AND digest NOT NULL" + " AND (width ISNULL OR sidecar NOT NULL)" * unread_only
+        )
+        for block in self._select("stamp, width NOT NULL, sidecar", wanted):
+            for path, stamp, was_read, sidecar in block:
+                name = os.fsdecode(path)
+                yield (
+                    name,
+                    stamp,
+                    was_read,
+                    sidecar and os.path.join(os.path.dirname(name), os.fsdecode(sidecar)),
+                )
+
+    def save_facts(self, rows: Iterable[tuple]) -> None:
+        """Rows of (name, stamp, sidecar, *FACTS)."""
+        update = (
+            f"UPDATE files SET (sidecar, {FACTS}) = (?, ?, ?, ?, ?, ?) WHERE path = ? AND stamp = ?"
+        )
+        values = (
+            (
+                sidecar and os.fsencode(os.path.basename(sidecar)),
+                *facts,
+                self._low + os.fsencode(name),
+                stamp,
+            )
+            for name, stamp, sidecar, *facts in rows
+        )
+        with self.database.transaction() as connection:
+            connection.executemany(update, values)
+            touch(connection, self._low)
 
     def _files(self, condition: str, **values: str) -> list[File]:
         blocks = self._select("stamp, digest, problem", f"present AND {condition}", **values)

@@ -23,6 +23,7 @@ CREATE TABLE revisions (folder BLOB PRIMARY KEY, revision INTEGER NOT NULL) WITH
 
 # Codes are made from the stored features. Format 1's decoder refused some kinds of file and misread
 # others, so its refusals are tried again and what it read is `unchecked`.
+# A file's facts have not been read while its width is NULL.
 _FORMAT_2 = """
 DROP TABLE detections;
 CREATE TABLE codes (
@@ -31,6 +32,12 @@ CREATE TABLE codes (
 );
 ALTER TABLE features ADD COLUMN blank BLOB;
 ALTER TABLE features ADD COLUMN checksum INTEGER;
+ALTER TABLE files ADD COLUMN sidecar BLOB;
+ALTER TABLE files ADD COLUMN taken INTEGER;
+ALTER TABLE files ADD COLUMN latitude REAL;
+ALTER TABLE files ADD COLUMN longitude REAL;
+ALTER TABLE files ADD COLUMN width INTEGER;
+ALTER TABLE files ADD COLUMN height INTEGER;
 UPDATE files SET stamp = 0 WHERE problem NOT NULL;
 CREATE TABLE unchecked (digest BLOB PRIMARY KEY) WITHOUT ROWID;
 INSERT OR IGNORE INTO unchecked SELECT digest FROM features

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scenequery.errors import SceneQueryError, UnavailableImageError, UnreadableImageError
+from scenequery.pipeline.index.facts import update_facts
 from scenequery.pipeline.index.file_table import TRY_AGAIN, File, FileTable
 from scenequery.pipeline.index.store import Records, Store
 from scenequery.pipeline.model import Model
@@ -85,7 +86,7 @@ def update_index(
 
     map_in_batches(encode, np.arange(len(uncoded)), "Detecting in stored features", progress)
     waiting = table.unchecked() or any(file.stamp == TRY_AGAIN for file in table.problems())
-    return decoded, not waiting
+    return decoded, update_facts(table, listing, progress) and not waiting
 
 
 def index_contents(store: Store, model: Model, paths: dict[bytes, str], progress: Progress) -> None:

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 RAW_SUFFIXES = (
     *(".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".sr2", ".srf", ".raf", ".orf"),
     *(".rw2", ".rwl", ".pef", ".srw", ".3fr", ".fff", ".iiq", ".erf", ".mef", ".mos", ".mrw"),
     *(".dcr", ".kdc", ".x3f"),
 )
+LONGEST_SIDECAR_TITLE = 46
 CAMERA_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".heic", ".heif", ".hif")
 
 # A name that someone might give a folder of their own, such as "Trash" or "thumbs", needs more
@@ -61,3 +62,19 @@ def paired_raws(names: list[str]) -> set[str]:
 def _shot(name: str) -> str:
     # Pixel phones name a pair X.RAW-01.COVER.jpg and X.RAW-02.ORIGINAL.dng.
     return name.lower().rpartition(".")[0].partition(".raw-0")[0]
+
+
+def sidecar_of(name: str, sidecars: Container[str]) -> str | None:
+    """Which of some JSON files Google Takeout wrote for a photo.
+
+    It cuts long names short, moves a copy's number to the end, and has none for an edited copy.
+    """
+    folder, own = os.path.split(name)
+    stem, suffix = os.path.splitext(own)
+    copy = re.fullmatch(r"(.+?)(?:-edited)?(\(\d+\))?", stem)
+    for original, number in ((stem, ""), copy.groups("") if copy else (stem, "")):
+        for title in (f"{original}{suffix}.supplemental-metadata", original + suffix, original):
+            for cut in (title, title[:LONGEST_SIDECAR_TITLE]):
+                if (sidecar := os.path.join(folder, f"{cut}{number}.json")) in sidecars:
+                    return sidecar
+    return None

@@ -44,11 +44,12 @@ class Listing:
     names: list[str] = field(default_factory=list)
     stamps: array = field(default_factory=lambda: array("q"))
     unreadable: list[Skipped] = field(default_factory=list)
+    sidecars: list[str] = field(default_factory=list)
     passed_over: int = 0
     counted_all: bool = True
 
     def digest(self) -> str:
-        names = os.fsencode("\0".join(self.names))
+        names = os.fsencode("\0".join(self.names + self.sidecars))
         return xxhash.xxh3_128_hexdigest(names) + xxhash.xxh3_128_hexdigest(self.stamps)
 
 
@@ -154,6 +155,8 @@ def _add_files(
                 if entry.is_file():
                     stamps.append(_stamp(status))
                     names.append(path)
+            elif name.endswith(".json"):
+                listing.sidecars.append(prefix + name)
         except OSError as error:
             listing.unreadable.append(Skipped(entry.path, str(error.strerror)))
     if paired := paired_raws(names[first:]):

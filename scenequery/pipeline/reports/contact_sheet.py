@@ -12,14 +12,16 @@ from scenequery.pipeline.outputs import CONTACT_SHEET, output_file
 from scenequery.pipeline.photos.decoding import thumbnail
 from scenequery.pipeline.reports.page import data_url, render
 from scenequery.pipeline.search.answer import Answer
+from scenequery.pipeline.search.results import Results
 from scenequery.pipeline.workers import map_in_threads, silent
 
 MOST_IMAGES = 500
 THUMBNAIL_SIDE = 320
+ASKING = "Does each of these match? The detector's guess is left out, so that it cannot sway you."
 COLOURS = ("#ff2d95", "#ffc400", "#00c8ff", "#7c4dff", "#00e676", "#ff6d00")
 
 
-def contact_sheet(answer: Answer, path: StrPath, most: int = MOST_IMAGES) -> None:
+def contact_sheet(answer: Results, path: StrPath, most: int = MOST_IMAGES) -> None:
     """Write the best `most` images, or the questions if there are any.
 
     The file holds their thumbnails, and no absolute path.
@@ -27,30 +29,35 @@ def contact_sheet(answer: Answer, path: StrPath, most: int = MOST_IMAGES) -> Non
     if most < 0:
         raise SceneQueryError(f"A contact sheet cannot show {most} images.")
     target = output_file(path, CONTACT_SHEET)
-    asking, grid = bool(answer.plan["ask"]), answer.collection.model.extractor.grid
-    rows = answer.selection.questions if asking else answer.rows
-    matches, maps = answer.matches_of(rows[:most]), answer.maps_of(rows[:most])
-    pictures = map_in_threads(_picture, [match.path for match in matches], "Drawing", silent)
+    summary, paths, grid = (
+        answer.summary(),
+        answer.paths_of(answer.rows[:most]),
+        answer.collection.model.extractor.grid,
+    )
+    total, captions, maps = len(answer), answer.captions(most), answer.maps_of(answer.rows[:most])
+    if isinstance(answer, Answer) and (questions := answer.questions):
+        summary, paths, total, maps = ASKING, questions[:most], len(questions), {}
+        captions = [str(number + 1) for number in range(len(paths))]
+    pictures = map_in_threads(_picture, paths, "Drawing", silent)
     cards = [
         {
-            "match": match,
-            "name": os.path.relpath(match.path, answer.collection.folder),
-            "picture": picture,
+            "caption": captions[place],
+            "name": os.path.relpath(path, answer.collection.folder),
+            "picture": pictures[place],
             "outlines": {name: _outline(levels[place], grid) for name, levels in maps.items()},
         }
-        for place, (match, picture) in enumerate(zip(matches, pictures, strict=True))
+        for place, path in enumerate(paths)
     ]
     render(
         "contact_sheet.html",
         target,
         kind=CONTACT_SHEET.name,
-        query=answer.plan["query"],
-        summary=answer.summary(),
-        total=len(rows),
-        asking=asking,
+        query=answer.title,
+        summary=summary,
+        total=total,
         cards=cards,
         grid=grid,
-        colours=dict(zip(answer.concepts, cycle(COLOURS))),
+        colours=dict(zip(maps, cycle(COLOURS))),
     )
 
 

@@ -15,12 +15,13 @@ from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath, replacing
 from scenequery.pipeline.model import BLANK, ModelLike
 from scenequery.pipeline.outputs import COVERAGES, output_file, output_folder
-from scenequery.pipeline.search.answer import BLOCK, Answer
+from scenequery.pipeline.search.answer import BLOCK
 from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
+from scenequery.pipeline.search.results import Results
 from scenequery.pipeline.spreadsheet import write_csv
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.estimates import FULL
-from scenequery.retrieval.query import parse_sums
+from scenequery.retrieval.grammar import parse_sums
 
 Table = Iterator[Sequence[object]]
 Column = tuple[str, np.ndarray | None, float]
@@ -75,7 +76,7 @@ def _columns(
     for names, coverage in zip(sums, collection.coverage(sums, progress), strict=True):
         columns.append((name := " + ".join(names), coverage, 100 / FULL))
         if ranges:
-            belief = collection.belief(names)
+            belief = collection.belief(collection.parts(names))
             low, high = (None, None) if belief.obstacle else belief.coverage_range()
             columns += [(f"{name}_low", low, 1), (f"{name}_high", high, 1)]
     return columns
@@ -92,18 +93,7 @@ def _coverage_table(collection: Collection, columns: list[Column]) -> Table:
         yield from zip(collection.paths(rows), *cells, strict=True)
 
 
-def answer_table(answer: Answer) -> Table:
-    names = list(
-        dict.fromkeys(
-            [*(c for t in answer.terms for c in t.concepts), *(t.name for t in answer.terms)]
-        )
-    )
-    yield ["path", *names, "probability"]
-    for match in answer:
-        yield [match.path, *(match.coverage[name] for name in names), match.probability]
-
-
-def link_to(answer: Answer, folder: StrPath) -> list[Path]:
+def link_to(answer: Results, folder: StrPath) -> list[Path]:
     """Link each selected image into a folder. A name that is taken gets a number.
 
     Where symbolic links are not allowed, as for most Windows users, it makes hard links, and

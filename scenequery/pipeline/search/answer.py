@@ -1,60 +1,61 @@
 """What a search gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from scenequery.pipeline.index.catalogue import Catalogue
 from scenequery.pipeline.methods import Selection
-from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.search.concepts import Concept
+from scenequery.pipeline.search.narrowing import Narrowing
+from scenequery.pipeline.search.results import Results
 from scenequery.pipeline.search.second_look import SecondLook
 from scenequery.retrieval.calibrated.outlook import Forecast, Outlook
 from scenequery.retrieval.estimates import FULL
-from scenequery.retrieval.query import Term
+from scenequery.retrieval.query import Query
 
 BLOCK = 4096
 
 
 @dataclass(frozen=True)
 class Match:
-    """`coverage` is estimated, in percent. `probability` is the chance that the image matches."""
+    """`coverage` is estimated, in percent. `probability` is the chance that the image matches.
+
+    Among distinct images, each `stands_for` itself and its near-copies.
+    """
 
     path: str
     coverage: dict[str, float]
     probability: float | None
+    stands_for: int = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
-    """The selected images, best first. Paths are looked up only when they are asked for.
+class Answer(Results):
+    """`selection` and `coverage` count in places of the `narrowing`.
 
-    `coverage` has a stored column for each concept and each sum that the query names.
+    `coverage` has a stored column for each concept, sum and region that the query names.
     """
 
-    collection: Collection
-    catalogue: Catalogue
-    terms: list[Term]
+    query: Query
+    narrowing: Narrowing
     selection: Selection
     plan: dict[str, Any]
     concepts: dict[str, Concept] = field(default_factory=dict)
     coverage: dict[str, np.ndarray] = field(default_factory=dict)
     second_look: SecondLook | None = None
+    stands_for: np.ndarray | None = None
     unplaced: list[str] = field(default_factory=list)
     """Paths that were answered about, and are no image of the collection."""
-
-    def __len__(self) -> int:
-        return len(self.rows)
 
     def __iter__(self) -> Iterator[Match]:
         for start in range(0, len(self), BLOCK):
             yield from self.matches(start, start + BLOCK)
 
     @property
-    def rows(self) -> np.ndarray:
-        return self.selection.rows
+    def title(self) -> str:
+        return self.plan["query"]
 
     @property
     def forecast(self) -> Forecast:
@@ -65,46 +66,56 @@ class Answer:
         return self.selection.outlook
 
     @property
-    def paths(self) -> list[str]:
-        return self.catalogue.paths(self.collection.folder, self.rows)
-
-    @property
     def questions(self) -> list[str]:
         """The images whose yes or no would help most."""
-        return self.catalogue.paths(self.collection.folder, self.selection.questions)
+        return self.paths_of(self.narrowing.rows_at(self.selection.questions))
 
     @property
     def looked_again(self) -> int:
         return len(self.second_look.rows) if self.second_look else 0
 
     def matches(self, start: int = 0, stop: int | None = None) -> list[Match]:
-        return self.matches_of(self.rows[start:stop])
-
-    def matches_of(self, rows: np.ndarray) -> list[Match]:
-        shares = np.transpose([column[rows] / FULL for column in self.coverage.values()])
+        places = self.narrowing.places_of(rows := self.rows[start:stop])
+        shares = np.reshape(
+            [own[places] for own in self.coverage.values()], (len(self.coverage), len(rows))
+        )
+        coverage = [
+            dict(zip(self.coverage, own, strict=True))
+            for own in (shares.T / FULL * 100).round(1).tolist()
+        ]
         chances = [None] * len(rows)
         if self.outlook:
-            chances = self.outlook.ranking.probability[rows].astype(float).round(4).tolist()
-        paths = self.catalogue.paths(self.collection.folder, rows)
-        return [
-            Match(path, dict(zip(self.coverage, percents, strict=True)), chance)
-            for path, percents, chance in zip(
-                paths, (100 * shares).round(1).tolist(), chances, strict=True
-            )
-        ]
-
-    def maps(self, start: int = 0, stop: int | None = None) -> dict[str, np.ndarray]:
-        return self.maps_of(self.rows[start:stop])
+            chances = self.outlook.ranking.probability[places].astype(float).round(4).tolist()
+        counts = (
+            [1] * len(rows) if self.stands_for is None else self.stands_for[start:stop].tolist()
+        )
+        return list(map(Match, self.paths_of(rows), coverage, chances, counts))
 
     def maps_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """Each concept's patch probabilities as bytes, shape (images, patches)."""
         if not len(rows):
             return {}
         digests = self.catalogue.digests_of(rows)
         maps = {name: concept.maps(digests) for name, concept in self.concepts.items()}
         if self.second_look:
-            self.second_look.redraw(maps, rows)
+            self.second_look.redraw(maps, self.narrowing.places_of(rows))
         return maps
+
+    def table(self) -> Iterator[Sequence[object]]:
+        width = len(self.coverage) + 2 + (self.stands_for is not None)
+        yield ["path", *self.coverage, "probability", "stands_for"][:width]
+        for match in self:
+            yield [match.path, *match.coverage.values(), match.probability, match.stands_for][
+                :width
+            ]
+
+    def captions(self, count: int) -> list[str]:
+        def caption(match: Match) -> str:
+            parts = [", ".join(f"{name} {share:.0f}%" for name, share in match.coverage.items())]
+            parts += [f"{match.probability:.0%} likely"] if match.probability is not None else []
+            parts += [f"stands for {match.stands_for:,}"] * (match.stands_for > 1)
+            return " · ".join(filter(None, parts))
+
+        return list(map(caption, self.matches(0, count)))
 
     def as_dict(self, results: bool = True) -> dict[str, Any]:
         listed = [vars(match) for match in self] if results else []
@@ -118,6 +129,8 @@ class Answer:
         """How the query was read, and what else shaped the answer."""
         notes = [f"Read as: {self.plan['query']}"]
         notes += [f"{name!r} is as you taught it." for name in self.plan["taught"]]
+        for need, count in self.plan["lacking"].items():
+            notes.append(f"{count:,} images have no {need}, so they meet no condition on it.")
         if unseen := self.catalogue.unseen:
             notes.append(f"Left out {unseen:,} images that this model has not indexed yet.")
         if said := self.plan["answers"]:
@@ -130,12 +143,19 @@ class Answer:
 
     def summary(self) -> str:
         """The forecast in plain words."""
-        forecast, found = self.forecast, f"{len(self):,} of {len(self.catalogue):,} images"
+        forecast, found = (
+            self.forecast,
+            f"{len(self.selection.rows):,} of {len(self.catalogue):,} images",
+        )
+        if self.stands_for is not None:
+            found = f"{len(self):,} distinct, standing for {found}"
         if forecast.reason or forecast.precision is None or forecast.recall is None:
             return f"{found}. {forecast.reason or 'Nothing is likely to match.'}"
 
         def percent(value: float, ends: tuple[float, float] | None) -> str:
-            return f"{100 * ends[0]:.0f}-{ends[1]:.0%}" if ends else f"about {value:.0%}"
+            if ends and round(ends[0], 2) < round(ends[1], 2):
+                return f"{100 * ends[0]:.0f}-{ends[1]:.0%}"
+            return f"{value:.0%}" if ends else f"about {value:.0%}"
 
         right = percent(forecast.precision, forecast.precision_interval)
         finds = percent(forecast.recall, forecast.recall_interval)

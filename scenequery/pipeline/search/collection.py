@@ -1,9 +1,11 @@
 """A folder of images, its index, and the concepts that can be asked of it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
@@ -19,10 +21,12 @@ from scenequery.pipeline.teaching.lesson import Lesson
 from scenequery.pipeline.teaching.paintings import LabelStore
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.calibrated.belief import Belief, belief_from
+from scenequery.retrieval.calibrated.groups import look_alikes
 from scenequery.retrieval.estimates import FULL, summed
 from scenequery.retrieval.lexicon import Lexicon, concept_name
 
 CACHED_BELIEFS = 32
+MOST_REGROUPED = 20_000
 
 
 class Collection:
@@ -112,14 +116,14 @@ class Collection:
         [concept] = self.parts([self.lexicon.lookup(name)])
         return concept
 
-    def parts(self, names: Sequence[str]) -> list[Concept]:
+    def parts(self, names: Sequence[str], region: str | None = None) -> list[Concept]:
         """A sum, as concepts that share no pixel. Their order does not depend on the sum's."""
         taught = [name for name in self.taught_concepts if name in names]
         own = StoredSource(self.index.store, self.model)
         groups = self.model.union(sorted({*names} - {*taught}))
         return [
-            *(Concept(group, own) for group in groups),
-            *(Concept((name,), self.teach(name).source()) for name in taught),
+            *(Concept(group, own, region) for group in groups),
+            *(Concept((name,), self.teach(name).source(), region) for name in taught),
         ]
 
     def coverage(
@@ -140,13 +144,17 @@ class Collection:
             counts[row] = np.bincount(coverage.astype(np.intp) * bins // (FULL + 1), minlength=bins)
         return counts
 
-    def belief(self, names: Sequence[str], progress: Progress = silent) -> Belief:
-        """What is known of the summed coverage of some concepts in every image."""
-        parts = self.parts(names)
-        if (key := (self.catalogue.revision, *parts)) not in self._beliefs:
+    def belief(self, parts: Sequence[Concept], rows: np.ndarray | None = None) -> Belief:
+        """What is known of the summed coverage of some `parts`, in every image or in some rows."""
+        scope = None if rows is None else xxhash.xxh3_64_intdigest(rows.data)
+        if (key := (self.catalogue.revision, scope, *parts)) not in self._beliefs:
             if len(self._beliefs) >= CACHED_BELIEFS:
                 del self._beliefs[next(iter(self._beliefs))]
-            estimates = estimates_of(parts, self.catalogue, progress)
+            estimates = estimates_of(parts, self.catalogue, silent)
+            if rows is not None:
+                estimates = [part.subset(rows) for part in estimates]
+                if len(rows) <= MOST_REGROUPED:
+                    estimates[0] = replace(estimates[0], groups=look_alikes(estimates[0].looks))
             self._beliefs[key] = belief_from([part.record for part in parts], estimates)
         return self._beliefs[key]
 

@@ -17,21 +17,23 @@ from scenequery.retrieval.estimates import Estimates, summarise
 
 @dataclass(frozen=True)
 class Concept:
-    """One name of a source, or several that overlap and so count once."""
+    """One name of a source, or several that overlap and so count once, in a region or the frame."""
 
     names: tuple[str, ...]
     source: Source
+    region: str | None = None
 
     @property
     def record(self) -> TrackRecord | None:
-        return self.source.model.record(self.names)
+        record = self.source.model.record(self.names)
+        return record and record.in_region(self.region)
 
     def maps(self, digests: Sequence[bytes]) -> np.ndarray:
         """Patch probabilities as bytes, shape (images, patches)."""
         return self.source.model.maps(self.source.codes(digests), self.names).max(axis=1)
 
     def column_key(self, kind: str) -> ColumnKey:
-        name = "\0".join([kind, self.source.slot, *sorted(self.names)])
+        name = "\0".join([kind, self.region or "", self.source.slot, *sorted(self.names)])
         return ColumnKey(name, self.source.model.maps_key)
 
 
@@ -52,10 +54,12 @@ def summaries(concepts: Sequence[Concept], digests: Sequence[bytes]) -> list[Arr
     """Each concept's coverage, doubt and novelty. Neighbours with one source share its codes."""
     found = []
     for source, same in groupby(concepts, lambda concept: concept.source):
-        codes, groups = source.codes(digests), [concept.names for concept in same]
-        maps = source.model.maps(codes, [name for group in groups for name in group])
-        for part in np.split(maps, np.cumsum([len(group) for group in groups])[:-1], axis=1):
-            coverage, doubt = summarise(part.max(axis=1))
+        codes, own = source.codes(digests), list(same)
+        names = list(dict.fromkeys(name for concept in own for name in concept.names))
+        maps = source.model.maps(codes, names)
+        for concept in own:
+            part = maps[:, list(map(names.index, concept.names))]
+            coverage, doubt = summarise(part.max(axis=1), concept.region)
             found.append({"coverage": coverage, "doubt": doubt, "novelty": codes.novelty})
     return found
 

@@ -13,6 +13,7 @@ from scenequery.pipeline.model import ModelLike
 from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
 from scenequery.pipeline.search.coverage_search import search
+from scenequery.pipeline.search.results import Likeness
 from scenequery.pipeline.search.session import Example, Scope, Session
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.feedback.rounds import Evidence, Round, best_rows
@@ -93,6 +94,21 @@ class FeedbackLoop:
         """The best images. The query's own file is left out, and labelled images are kept."""
         ranks = self.ranks()
         return self._ranked(best_rows(ranks, _count(top), self._listed), ranks)
+
+    def selection(self, top: int | None = None, min_rank: float = -1) -> Likeness:
+        """The `results` that reach a rank, ready for `contact_sheet` and `link_to`."""
+        if not -1 <= min_rank <= 1:
+            raise SceneQueryError(f"A rank runs from -1 to 1, and cannot be {min_rank:g}.")
+        ranks = self.ranks()[self._listed]
+        reaching = int(np.count_nonzero(ranks >= min_rank))
+        best = self.results(reaching if top is None else min(top, reaching))
+        rows, likely = (
+            np.array([image.row for image in best], int),
+            int(np.count_nonzero(ranks > 0)),
+        )
+        return Likeness(
+            self.collection, self.catalogue, rows, [image.rank for image in best], likely
+        )
 
     def ask(self, count: int = 8) -> list[Ranked]:
         """Images whose labels would help most. None is ever offered again, nor is a copy of it."""

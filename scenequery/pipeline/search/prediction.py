@@ -9,6 +9,7 @@ from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
 from scenequery.pipeline.methods import PAPER_METHODS, as_method
 from scenequery.retrieval.goals import Aim, Goal
+from scenequery.retrieval.grammar import parse_interval
 from scenequery.retrieval.paper.binomial import (
     Prediction,
     Rates,
@@ -17,7 +18,6 @@ from scenequery.retrieval.paper.binomial import (
     uniform_distribution,
 )
 from scenequery.retrieval.paper.optimiser import make_plan
-from scenequery.retrieval.query import parse_interval
 
 PATCHES = 100
 

@@ -22,6 +22,7 @@ SEARCH_DEFAULTS = {
     "min_precision": None,
     "min_recall": None,
     "top": None,
+    "distinct": False,
     "method": "calibrated",
     "distribution": "complete",
     "second_look": None,

@@ -15,7 +15,7 @@ from scenequery.pipeline.index.store import Store
 from scenequery.pipeline.model import Codes, Model
 from scenequery.pipeline.teaching.paintings import Painting
 from scenequery.pipeline.training.calibrate import recalibrated
-from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES, Calibration
+from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES, Calibration, by_region
 from scenequery.retrieval.estimates import summarise
 
 
@@ -44,11 +44,13 @@ def learn_correction(
 
     masks = np.array([painting.mask for painting in paintings], np.float32)
     weights, chances = fit_correction(inputs(painted), masks, inputs(usual))
-    summary = summarise(without_blank(as_levels(chances)[:, None], painted.blank))
-    truth = np.where(
-        [[painting.fair] for painting in paintings], masks.mean(axis=1)[:, None], np.nan
+    maps, present = without_blank(as_levels(chances)[:, None], painted.blank), masks[:, None]
+    truth = np.where([[painting.fair] for painting in paintings], present.mean(axis=2), np.nan)
+    looks, regional = (
+        (base.encode(painted).novelty, painted.embeddings),
+        by_region(maps, present, 1 + 0 * present),
     )
-    calibration = Calibration.of(truth, summary, base.encode(painted).novelty, painted.embeddings)
+    calibration = Calibration.of(truth, summarise(maps), *looks, regional)
     return vars(calibration) | {"weights": weights}
 
 

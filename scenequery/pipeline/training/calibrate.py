@@ -64,7 +64,7 @@ def calibrate(
 def calibrate_on(described: Described, model: Model) -> Trained:
     unseen, notes = without_training_images(in_words_of(described, model), model)
     shared, opinion = unseen.dataset.concepts, opinion_of(unseen, model)
-    new = Calibration.of(unseen.dataset.truth, opinion.summary, opinion.novelty, opinion.embeddings)
+    new = opinion.calibration(unseen.dataset)
     enough = new.labelled >= LEAST_IMAGES
     # A concept that these labels cannot measure keeps the calibration that it had.
     renewed = [name for name, can in zip(shared, enough, strict=True) if can or not enough.any()]

@@ -16,7 +16,7 @@ from scenequery.features.extractor import Extractor
 from scenequery.features.packing import Features, unpack_patches
 from scenequery.pipeline.model import Detector, Model
 from scenequery.pipeline.workers import Progress, map_in_threads, silent
-from scenequery.retrieval.calibrated.calibration import Calibration
+from scenequery.retrieval.calibrated.calibration import NO_REGIONS, Calibration, by_region
 from scenequery.retrieval.estimates import FULL, directions, even_sample, novelty, summarise
 from scenequery.retrieval.paper.binomial import complete_distribution
 
@@ -34,24 +34,30 @@ class OutOfFold:
     shown: np.ndarray
     novelty: np.ndarray
     embeddings: np.ndarray
+    regional: np.ndarray
     tally: np.ndarray | int = 0
 
     @classmethod
     def empty(cls, embeddings: np.ndarray, concepts: int) -> "OutOfFold":
         shape = (len(embeddings), concepts)
         counts = np.zeros((2, *shape), np.uint16), np.zeros(shape, int), np.zeros(shape, bool)
-        return cls(*counts, np.zeros(len(embeddings), np.uint8), embeddings)
+        regional = np.zeros((*shape, *NO_REGIONS.shape[1:]), NO_REGIONS.dtype)
+        return cls(*counts, np.zeros(len(embeddings), np.uint8), embeddings, regional)
 
     def add(
         self, rows: np.ndarray, levels: np.ndarray, present: np.ndarray, known: np.ndarray
     ) -> None:
         """Take in some images' levels, of shape (images, patches, voices, concepts)."""
         self.tally = self.tally + tally(levels, present, known)
-        self.summary[:, rows] = summarise(levels[:, :, 0].swapaxes(1, 2))
+        self.summary[:, rows] = summarise(maps := levels[:, :, 0].swapaxes(1, 2))
+        self.regional[rows] = by_region(maps, present.swapaxes(1, 2), known.swapaxes(1, 2))
         self.positive[rows], self.shown[rows] = (
             positive_patches(present, known),
             present.any(axis=1),
         )
+
+    def calibration(self, truth: np.ndarray) -> Calibration:
+        return Calibration.of(truth, self.summary, self.novelty, self.embeddings, self.regional)
 
 
 def examples_of(features: Features, present: np.ndarray, known: np.ndarray) -> Examples:
@@ -124,7 +130,7 @@ def assemble(
         extractor=extractor,
         detector=detector,
         families=Families.from_tally(counts),
-        calibration=Calibration.of(truth, held_out.summary, held_out.novelty, held_out.embeddings),
+        calibration=held_out.calibration(truth),
         landmarks=landmarks_of(held_out.embeddings),
         distributions=np.array(distributions),
         signatures=np.zeros((0, 0), np.uint8),

@@ -1,10 +1,10 @@
 """Measuring a model on held-out images: its detectors, its answers and its forecasts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
-from itertools import combinations
-from typing import Any
+from itertools import combinations, product
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -29,12 +29,14 @@ from scenequery.pipeline.training.held_out import (
 from scenequery.pipeline.training.train import Datasets
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.calibrated.belief import Belief, belief_from
-from scenequery.retrieval.calibrated.conditions import Condition
+from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.outlook import Forecast
-from scenequery.retrieval.estimates import FULL
+from scenequery.retrieval.decisions import diagram_of
+from scenequery.retrieval.estimates import FULL, even_sample
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.lexicon import concept_name, unknown_concept
-from scenequery.retrieval.query import Interval, Term
+from scenequery.retrieval.query import All, Either, Interval, Not, Query, Term, printed, terms_of
+from scenequery.retrieval.regions import REGIONS
 
 STANDARD_INTERVALS = [
     Interval(*ends) for ends in ((10, 30), (20, 40), (30, 50), (40, 60), (50, 90))
@@ -42,9 +44,11 @@ STANDARD_INTERVALS = [
 LEAST_RELEVANT = 10
 WORD_INTERVALS = [Interval(5, 100), Interval(10, 30), Interval(30, 100)]
 LEAST_RELEVANT_TO_A_WORD = 8
-WORD_QUERIES = "calibrated, word queries"
+MOST_OF_A_KIND = 61
 TWO_CONCEPTS = "calibrated, two concepts"
 PROMISES = {"min-recall 0.9": Goal(min_recall=0.9), "min-precision 0.8": Goal(min_precision=0.8)}
+
+Q = TypeVar("Q", bound=Query)
 
 
 @dataclass(frozen=True)
@@ -164,24 +168,16 @@ def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> 
         notes.append(f"{used.sum()} images were used by `calibrate`, and are left out.")
     notes += [f"Skipped {problem.path}: {problem.reason}" for problem in unseen.skipped]
     trial = _Trial(unseen, model)
-    singles = [Term((name,), interval) for name in concepts for interval in STANDARD_INTERVALS]
-    queries = [[term] for term in singles if trial.relevant([term]).sum() >= LEAST_RELEVANT]
+    queries = trial.asked(_terms(concepts, STANDARD_INTERVALS))
     if not queries:
         notes.append(f"No standard query has {LEAST_RELEVANT} relevant images.")
-    outcomes = [trial.calibrated(terms, Goal()) for terms in queries]
+    outcomes = [trial.calibrated(term, Goal()) for term in queries]
     notes += sorted({outcome.forecast.reason for outcome in outcomes if outcome.forecast.reason})
     if model.patches >= 10:
-        rated = [term for [term] in queries if term.name in model.rated]
+        rated = [term for term in queries if term.name in model.rated]
         outcomes += [trial.by_paper(method, term) for method in PAPER_METHODS for term in rated]
-
-    halves = [
-        Term((name,), ends) for name in concepts for ends in (Interval(10, 30), Interval(30, 100))
-    ]
-    halves = [term for term in halves if trial.relevant([term]).sum() >= LEAST_RELEVANT]
-    for pair in combinations(halves, 2):
-        if pair[0].concepts != pair[1].concepts and trial.relevant(pair).sum() >= LEAST_RELEVANT:
-            outcomes.append(trial.calibrated(pair, Goal(), TWO_CONCEPTS))
-    outcomes += _word_outcomes(trial, concepts)
+    for kind, others in _other_queries(trial, concepts).items():
+        outcomes += [trial.calibrated(query, Goal(), kind) for query in others]
     return Evaluation(
         len(unseen),
         len(described) - len(unseen),
@@ -193,10 +189,27 @@ def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> 
     )
 
 
-def _word_outcomes(trial: "_Trial", concepts: Sequence[str]) -> list[Outcome]:
-    terms = [Term((name,), interval) for name in concepts for interval in WORD_INTERVALS]
-    asked = [term for term in terms if trial.relevant([term]).sum() >= LEAST_RELEVANT_TO_A_WORD]
-    return [trial.calibrated([term], Goal(), WORD_QUERIES) for term in asked]
+def _terms(
+    concepts: Sequence[str], intervals: Sequence[Interval], regions: Iterable[str | None] = (None,)
+) -> list[Term]:
+    return [Term((name,), *rest) for name in concepts for rest in product(intervals, regions)]
+
+
+def _other_queries(trial: "_Trial", concepts: Sequence[str]) -> dict[str, Sequence[Query]]:
+    def some(queries: list[Q]) -> list[Q]:
+        return [queries[row] for row in even_sample(len(queries), MOST_OF_A_KIND)]
+
+    halves = trial.asked(_terms(concepts, WORD_INTERVALS[1:]))
+    pairs = [(a, b) for a, b in combinations(halves, 2) if a.concepts != b.concepts]
+    logical: list[Query] = [q for a, b in pairs for q in (Either((a, b)), All((a, Not(b))))]
+    return {
+        TWO_CONCEPTS: trial.asked(map(All, pairs)),
+        "calibrated, word queries": trial.asked(
+            _terms(concepts, WORD_INTERVALS), LEAST_RELEVANT_TO_A_WORD
+        ),
+        "calibrated, regions": some(trial.asked(_terms(concepts, STANDARD_INTERVALS, REGIONS))),
+        "calibrated, or and not": some(trial.asked(logical)),
+    }
 
 
 class _Trial:
@@ -206,28 +219,34 @@ class _Trial:
         self.model, self.dataset, self.truth = model, described.dataset, described.dataset.truth
         self.features, self.opinion = described.features, opinion_of(described, model)
         self.maps = self.opinion.maps.swapaxes(1, 2)
+        self._regional = self.opinion.regional(self.dataset)
         self._counts = cache(lambda name: model.family_counts(name, self.features))
         self._beliefs: dict[tuple[str, bytes], Belief] = {}
 
-    def relevant(self, terms: Sequence[Term]) -> np.ndarray:
-        return np.all([t.interval.holds(self.truth[:, self._column(t)]) for t in terms], axis=0)
+    def relevant(self, query: Query) -> np.ndarray:
+        """Among the images that measure the query."""
+        return self._holds(query)[self._measured(query)]
 
-    def calibrated(self, terms: Sequence[Term], goal: Goal, method: str = "calibrated") -> Outcome:
-        measured = self._measured(terms)
-        conditions = [Condition(self._belief(term, measured), term.interval) for term in terms]
-        return self._outcome(terms, method, select_calibrated(conditions, goal))
+    def asked(self, queries: Iterable[Q], least: int = LEAST_RELEVANT) -> list[Q]:
+        return [query for query in queries if self.relevant(query).sum() >= least]
+
+    def calibrated(self, query: Query, goal: Goal, method: str = "calibrated") -> Outcome:
+        measured = self._measured(query)
+        beliefs = {term.quantity: self._belief(term, measured) for term in terms_of(query)}
+        inquiry = Inquiry(diagram_of(query), int(measured.sum()), beliefs)
+        return self._outcome(query, method, select_calibrated(inquiry, goal))
 
     def by_paper(self, method: Any, term: Term) -> Outcome:
-        counts = self._counts(term.name)[self._measured([term])]
+        counts = self._counts(term.name)[self._measured(term)]
         selection = select_by_paper(method, self.model, term.name, counts, term.interval, Goal())
-        return self._outcome([term], method, selection)
+        return self._outcome(term, method, selection)
 
-    def promise(self, queries: list[list[Term]], goal: Goal) -> dict[str, float | None]:
+    def promise(self, queries: list[Term], goal: Goal) -> dict[str, float | None]:
         """How often a minimum is accepted, how often it is then met, and at what cost."""
         accepted = []
-        for terms in queries:
+        for term in queries:
             try:
-                accepted.append(self.calibrated(terms, goal))
+                accepted.append(self.calibrated(term, goal))
             except UnreachableMinimumError:
                 continue
         precision, recall = np.reshape([(o.precision, o.recall) for o in accepted], (-1, 2)).T
@@ -266,24 +285,40 @@ class _Trial:
             "coverage_error": _mean(100 * errors[np.isfinite(errors)]),
         }
 
-    def _column(self, term: Term) -> int:
-        return self.dataset.concepts.index(term.concepts[0])
+    def _truth(self, term: Term) -> np.ndarray:
+        column = self.dataset.concepts.index(term.concepts[0])
+        if term.region is None:
+            return self.truth[:, column]
+        return self._regional[:, column, 0, list(REGIONS).index(term.region)].astype(float)
 
-    def _measured(self, terms: Sequence[Term]) -> np.ndarray:
-        return np.isfinite(self.truth[:, [self._column(term) for term in terms]]).all(axis=1)
+    def _holds(self, query: Query) -> np.ndarray:
+        if isinstance(query, Not):
+            return ~self._holds(query.part)
+        if isinstance(query, All | Either):
+            combine = np.all if isinstance(query, All) else np.any
+            return np.asarray(combine([self._holds(part) for part in query.parts], axis=0))
+        [term] = terms_of(query)
+        return term.interval.holds(self._truth(term))
+
+    def _measured(self, query: Query) -> np.ndarray:
+        return np.isfinite(sum(self._truth(term) for term in terms_of(query)))
 
     def _belief(self, term: Term, measured: np.ndarray) -> Belief:
         if (key := (term.name, measured.tobytes())) not in self._beliefs:
-            images = self.opinion.estimates(self._column(term)).subset(measured)
-            self._beliefs[key] = belief_from([self.model.record(term.concepts)], [images])
+            column, record = (
+                self.dataset.concepts.index(term.concepts[0]),
+                self.model.record(term.concepts),
+            )
+            images = self.opinion.estimates(column, term.region).subset(measured)
+            self._beliefs[key] = belief_from([record and record.in_region(term.region)], [images])
         return self._beliefs[key]
 
-    def _outcome(self, terms: Sequence[Term], method: str, selection: Selection) -> Outcome:
-        relevant = self.relevant(terms)[self._measured(terms)]
+    def _outcome(self, query: Query, method: str, selection: Selection) -> Outcome:
+        relevant = self.relevant(query)
         total, selected = int(relevant.sum()), len(selection.rows)
         hits = int(relevant[selection.rows].sum())
-        query, figures = ", ".join(map(str, terms)), (hits / max(selected, 1), hits / total)
-        return Outcome(query, method, total, selected, *figures, selection.forecast)
+        figures = hits / max(selected, 1), hits / total
+        return Outcome(printed(query), method, total, selected, *figures, selection.forecast)
 
 
 def _mean(values: Sequence[float] | np.ndarray) -> float | None:

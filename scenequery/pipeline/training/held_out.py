@@ -12,6 +12,7 @@ from scenequery.pipeline.datasets.dataset import (
 )
 from scenequery.pipeline.model import Model
 from scenequery.pipeline.training.described import Described
+from scenequery.retrieval.calibrated.calibration import Calibration, by_region
 from scenequery.retrieval.calibrated.groups import look_alikes
 from scenequery.retrieval.estimates import Estimates, summarise
 
@@ -54,7 +55,6 @@ class Opinion:
     """A model's maps of a dataset's concepts, shape (images, concepts, patches)."""
 
     maps: np.ndarray
-    summary: np.ndarray
     novelty: np.ndarray
     embeddings: np.ndarray
 
@@ -62,12 +62,19 @@ class Opinion:
     def groups(self) -> np.ndarray:
         return look_alikes(self.embeddings)
 
-    def estimates(self, column: int) -> Estimates:
-        coverage, doubt = self.summary[:, :, column]
+    def estimates(self, column: int, region: str | None = None) -> Estimates:
+        coverage, doubt = summarise(self.maps[:, column], region)
         return Estimates(coverage, doubt, self.novelty, self.embeddings, self.groups)
+
+    def regional(self, dataset: Dataset) -> np.ndarray:
+        return by_region(self.maps, dataset.present.swapaxes(1, 2), dataset.known.swapaxes(1, 2))
+
+    def calibration(self, dataset: Dataset) -> Calibration:
+        summary, regional = summarise(self.maps), self.regional(dataset)
+        return Calibration.of(dataset.truth, summary, self.novelty, self.embeddings, regional)
 
 
 def opinion_of(described: Described, model: Model) -> Opinion:
     codes = model.encode(described.features)
     maps = model.maps(codes, described.dataset.concepts)
-    return Opinion(maps, summarise(maps), codes.novelty, described.features.embeddings)
+    return Opinion(maps, codes.novelty, described.features.embeddings)

@@ -43,6 +43,8 @@ class Belief:
         """Why no honest forecast can be made, if that is so."""
         if self.record and (labelled := self.record.labelled) < LEAST_IMAGES:
             return f"it needs {LEAST_IMAGES} distinct labelled images and has {labelled}"
+        if self.record and self.record.whole_frames:
+            return "this model is from before errors were measured by region"
         if self.shift and self.shift.foreign:
             return "these images are unlike any on which the model's errors were measured"
         return None

@@ -1,19 +1,28 @@
 """How a detector's coverage estimates have erred on images that it was not trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scenequery.retrieval.estimates import directions, even_sample, stored_sum
+from scenequery.retrieval.estimates import FULL, directions, even_sample, stored_sum, summarise
+from scenequery.retrieval.regions import REGIONS, patch_weights
 
 LEAST_IMAGES = 15
 """With fewer distinct labelled images than this, no forecast is made."""
+
+MOST_UNKNOWN = 0.2
+"""An image with more of its pixels unknown still trains a concept, but does not measure it."""
 
 MOST_IMAGES = 4000
 MOST_PEERS = 8
 REPEAT_COSINE = 0.85
 SAME_PICTURE_COSINE = 0.99
+
+PLAIN, UNRECORDED = -1, -2
+NO_REGIONS = np.zeros((0, 3, len(REGIONS)), np.float16)
+BY_CONCEPT = ("truth", "coverage", "doubt", "detail")
+BY_IMAGE = ("novelty", "embeddings", "weight", "distinct")
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,9 @@ class Calibration:
 
     `weight` is 1 for an image that stands alone, and is shared out among near-duplicates.
     `distinct` is False for an image that only repeats an earlier one.
+
+    `regions` holds truth, coverage and doubt in each region, shape (entries, 3, REGIONS), and
+    `detail` each concept and image's entry. Where nothing is present or detected, that is PLAIN.
     """
 
     truth: np.ndarray
@@ -31,21 +43,38 @@ class Calibration:
     embeddings: np.ndarray
     weight: np.ndarray
     distinct: np.ndarray
+    detail: np.ndarray
+    regions: np.ndarray
 
     @classmethod
     def of(
-        cls, truth: np.ndarray, summary: np.ndarray, novelty: np.ndarray, embeddings: np.ndarray
+        cls,
+        truth: np.ndarray,
+        summary: np.ndarray,
+        novelty: np.ndarray,
+        embeddings: np.ndarray,
+        regional: np.ndarray | None = None,
     ) -> "Calibration":
-        """Keep an even sample. `truth` is (images, concepts), `summary` (2, images, concepts)."""
+        """Keep an even sample. `truth` is (images, concepts), `summary` (2, images, concepts).
+
+        `regional` is what `by_region` gives.
+        """
         rows = even_sample(len(truth), MOST_IMAGES)
         unit = directions(embeddings[rows])
         cosines = unit @ unit.T
         likeness = ((cosines - REPEAT_COSINE) / (1 - REPEAT_COSINE)).clip(min=0)
+        detail, regions = np.full(truth[rows].shape, UNRECORDED, np.int32), NO_REGIONS
+        if regional is not None:
+            telling = np.isfinite(truth[rows]) & (truth[rows] + summary[0, rows] / FULL > 0.003)
+            detail = np.where(telling, telling.cumsum().reshape(telling.shape) - 1, PLAIN)
+            regions = regional[rows][telling]
         return cls(
             truth[rows].T.astype(np.float32),
             *(summary[0, rows].T, summary[1, rows].T, novelty[rows], embeddings[rows]),
             1 / likeness.sum(axis=1).clip(min=1),
             ~np.tril(cosines > SAME_PICTURE_COSINE, -1).any(axis=1),
+            detail.T.astype(np.int32),
+            regions,
         )
 
     @property
@@ -56,9 +85,19 @@ class Calibration:
     def concepts(self, rows: Sequence[int] | np.ndarray) -> "Calibration":
         """Only these concepts, in this order."""
         rows = np.asarray(rows, int)
-        return replace(
-            self, truth=self.truth[rows], coverage=self.coverage[rows], doubt=self.doubt[rows]
-        )
+        return replace(self, **{name: getattr(self, name)[rows] for name in BY_CONCEPT})
+
+    def images(self, rows: np.ndarray) -> "Calibration":
+        by_concept = {name: getattr(self, name)[:, rows] for name in BY_CONCEPT}
+        return replace(self, **by_concept, **{name: getattr(self, name)[rows] for name in BY_IMAGE})
+
+    def in_region(self, region: str) -> "Calibration":
+        """Where no region was recorded, the whole frame stands in."""
+        truth, coverage, doubt = self.truth.copy(), self.coverage.copy(), self.doubt.copy()
+        own = (self.detail >= 0) & np.isfinite(truth)
+        found = self.regions[self.detail[own], :, list(REGIONS).index(region)].T.astype(np.float32)
+        truth[own], (coverage[own], doubt[own]) = found[0], found[1:] * FULL
+        return replace(self, truth=truth, coverage=coverage, doubt=doubt)
 
     def peers(self) -> "Calibration":
         """So few concepts that a large vocabulary neither slows a query nor drowns its errors."""
@@ -73,10 +112,16 @@ class Calibration:
         luck = random.random(rest.shape) - np.take_along_axis(measured, rest, axis=0)
         others = np.take_along_axis(rest, luck.argsort(axis=0)[:2], axis=0)
         rows = random.permuted(np.vstack([largest, others]), axis=0)
-        names = ("truth", "coverage", "doubt")
-        return replace(
-            self, **{n: np.take_along_axis(getattr(self, n), rows, axis=0) for n in names}
-        )
+        chosen = {
+            name: np.take_along_axis(getattr(self, name), rows, axis=0) for name in BY_CONCEPT
+        }
+        return replace(self, **chosen).compacted()
+
+    def compacted(self) -> "Calibration":
+        """Without the entries of `regions` that are no longer used."""
+        used = np.unique(self.detail[self.detail >= 0])
+        detail = np.where(self.detail >= 0, np.searchsorted(used, self.detail), self.detail)
+        return replace(self, detail=detail.astype(np.int32), regions=self.regions[used])
 
     def rearranged(self, names: Sequence[str], wanted: Sequence[str]) -> "Calibration":
         """From rows for `names` to rows for `wanted`. No image measures those that are new."""
@@ -88,14 +133,23 @@ class Calibration:
     def superseded_by(self, new: "Calibration") -> "Calibration":
         """Use `new` for the concepts that it measures, and keep this one for the others."""
         renewed = np.isfinite(new.truth).any(axis=1, keepdims=True)
-        old = vars(self) | {"truth": np.where(renewed, np.nan, self.truth)}
-        still_used = np.isfinite(old["truth"]).any(axis=0)
-        arrays = {}
-        for name in (field.name for field in fields(self)):
-            axis = 0 if name == "embeddings" else -1
-            kept = old[name].compress(still_used, axis=axis)
-            arrays[name] = np.concatenate([kept, getattr(new, name)], axis=axis)
-        return Calibration(**arrays)
+        old = replace(self, truth=np.where(renewed, np.nan, self.truth))
+        old = old.images(np.isfinite(old.truth).any(axis=0)).compacted()
+        new = replace(new, detail=new.detail + (new.detail >= 0) * np.int32(len(old.regions)))
+        axes = dict.fromkeys(BY_CONCEPT, 1)
+        return Calibration(
+            *(np.concatenate([a, getattr(new, n)], axes.get(n, 0)) for n, a in vars(old).items())
+        )
+
+
+def by_region(maps: np.ndarray, present: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """From arrays of shape (images, concepts, patches), to (images, concepts, 3, REGIONS)."""
+    weights = np.transpose([patch_weights(region, maps.shape[-1]) for region in REGIONS])
+    truth = np.where(
+        known @ weights >= 1 - MOST_UNKNOWN - 1e-6, (present @ weights).clip(max=1), np.nan
+    )
+    estimates = np.stack([summarise(maps, region) for region in REGIONS], axis=-1) / FULL
+    return np.stack([truth, *estimates], axis=2).astype(np.float16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +162,16 @@ class TrackRecord:
     own: Calibration
     peers: Calibration
     borrowed: bool = False
+    whole_frames: bool = False
+    """It stands in for a region's, which was not recorded."""
+
+    def in_region(self, region: str | None) -> "TrackRecord":
+        if region is None:
+            return self
+        unrecorded = bool((self.own.detail[0, self.measured] == UNRECORDED).any())
+        return TrackRecord(
+            self.own.in_region(region), self.peers.in_region(region), self.borrowed, unrecorded
+        )
 
     @property
     def truth(self) -> np.ndarray:
@@ -151,11 +215,8 @@ def _added(records: Sequence[TrackRecord], rows: Sequence[np.ndarray | slice]) -
         np.array([getattr(r.own, name)[:, own] for r, own in zip(records, rows, strict=True)])
         for name in ("truth", "coverage", "doubt")
     )
-    first, kept = records[0].own, rows[0]
-    images = [first.novelty, first.embeddings, first.weight, first.distinct]
-    if not isinstance(kept, slice):
-        images = [array[kept] for array in images]
+    first = records[0].own if isinstance(rows[0], slice) else records[0].own.images(rows[0])
     total = np.minimum(truth.sum(axis=0), 1)
-    own = Calibration(total, stored_sum(coverage), stored_sum(doubt), *images)
+    own = replace(first, truth=total, coverage=stored_sum(coverage), doubt=stored_sum(doubt))
     least_known = max(records, key=lambda record: record.borrowed)
-    return TrackRecord(own, least_known.peers, least_known.borrowed)
+    return replace(least_known, own=own, whole_frames=any(r.whole_frames for r in records))

@@ -17,7 +17,7 @@ from scenequery.retrieval.calibrated.normal import density, normal_score, normal
 
 WAYS = 3
 CAUSES = WAYS * (1 + MOST_GROUPS)
-SLIP = 0.04
+SLIP = 0.035
 """How often a person gives the wrong answer about a clear case."""
 NEWTON_STEPS = 20
 
@@ -65,7 +65,9 @@ class Drift:
     @classmethod
     def expected(cls, errors: SharedErrors, risk: Risk) -> "Drift":
         whole = errors.whole + errors.whole_by_sampling / (risk.support + 3)
-        whole += errors.whole_by_lean * risk.lean**2 + errors.whole_by_strangeness * risk.strangeness**2
+        whole += (
+            errors.whole_by_lean * risk.lean**2 + errors.whole_by_strangeness * risk.strangeness**2
+        )
         group = errors.group + errors.group_by_cohesion * risk.cohesion**4
         group += errors.group_by_strangeness * risk.strangeness**2
         parts = np.sqrt(np.column_stack([whole, np.diag(group)]))
@@ -107,6 +109,7 @@ class Drift:
 
 def heeding(chance: np.ndarray, said: np.ndarray, slips: np.ndarray) -> np.ndarray:
     """The chance that an image matches, given the answer about it."""
+    chance = chance.clip(0.01, 0.99)  # A person's word outweighs the detector's certainty.
     if_match, if_not = np.where(said, 1 - slips, slips), np.where(said, slips, 1 - slips)
     return chance * if_match / (chance * if_match + (1 - chance) * if_not)
 

@@ -63,7 +63,9 @@ def _moments(angles: np.ndarray, errors: np.ndarray) -> tuple[int, float, float]
     return len(telling), mean, (np.abs(telling - mean).sum() + PRIOR_SCALE) / (len(telling) + 1)
 
 
-def _resembling(angles: np.ndarray, errors: np.ndarray, own: tuple[int, float, float]) -> np.ndarray:
+def _resembling(
+    angles: np.ndarray, errors: np.ndarray, own: tuple[int, float, float]
+) -> np.ndarray:
     """The peers lend the shape of their errors, and take on the concept's own bias and spread."""
     (count, own_mean, own_spread), (_, mean, spread) = own, _moments(angles, errors)
     trust = count / (count + LEAST_IMAGES) * (angles / (2 * TELLING)).clip(max=1)

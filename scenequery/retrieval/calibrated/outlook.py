@@ -1,6 +1,5 @@
 """From a query's conditions to a ranking, where to cut it for a goal, and that cut's forecast."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,9 +7,9 @@ import numpy as np
 
 from scenequery.errors import UnreachableMinimumError
 from scenequery.retrieval.calibrated.cells import distinct
-from scenequery.retrieval.calibrated.conditions import Condition, joint_chance, risk_of, shortfall
 from scenequery.retrieval.calibrated.drift import SLIP, Cases, Drift, heeding
 from scenequery.retrieval.calibrated.groups import MOST_GROUPS
+from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.normal import normal_share
 from scenequery.retrieval.calibrated.ranking import Ranking, Replies, rank
 from scenequery.retrieval.calibrated.worlds import WORLDS, Worlds, cause_draws, simulate
@@ -20,6 +19,7 @@ LEAST_CHANCE = 0.05
 """If not even the best image is this likely to match, the joint goal selects nothing."""
 KINDS = 400, 11, MOST_GROUPS
 """Into how many steps chances and shortfalls are rounded, for revising a million at once."""
+QUESTION_FOCUS = 2
 NO_REPLIES = Replies()
 
 Range = tuple[float, float]
@@ -105,7 +105,7 @@ class Outlook:
         )
 
     def questions(self, count: int) -> np.ndarray:
-        """Rows worth asking about: spread along the ranking, in proportion to their doubt."""
+        """Rows worth asking about: spread along the ranking, most where doubt is greatest."""
         said, order = self.replies.said, self.ranking.order
         unasked = order[said.sum() : len(order) - (~said).sum()]
         if count >= len(unasked):
@@ -122,30 +122,23 @@ class Outlook:
         return (self.cuts >= said.sum()) & (self.cuts <= self.cuts[-1] - (~said).sum())
 
 
-QUESTION_FOCUS = 1.5
-
-
-def look_ahead(conditions: Sequence[Condition], replies: Replies = NO_REPLIES) -> Outlook:
-    chance, groups = joint_chance(conditions), conditions[0].belief.images.groups
+def look_ahead(inquiry: Inquiry, replies: Replies = NO_REPLIES) -> Outlook:
+    chance, groups, drift, (rows, said) = inquiry.chance, inquiry.groups, inquiry.drift(), replies
 
     def cases(rows: np.ndarray) -> Cases:
-        return Cases.of(chance[rows], shortfall(conditions, rows), groups[rows])
+        return Cases.of(chance[rows], inquiry.shortfall(rows), groups[rows])
 
-    drift = Drift.expected(conditions[0].belief.errors.shared, risk_of(conditions))
-    probability, (rows, said) = chance, replies
-    slips = np.full(len(rows), SLIP)
+    probability, slips = chance, np.full(len(rows), SLIP)
     if len(rows):
-        slips = (slips + sum(c.near_a_bound(rows) for c in conditions) / 4).clip(max=0.3)
+        slips = (slips + inquiry.near_a_bound(rows) / 4).clip(max=0.3)
         drift = drift.given(cases(rows), said, slips)
-        probability = _revised(chance, shortfall(conditions, np.s_[:]), groups, drift)
-        probability[rows] = heeding(probability[rows].clip(0.01, 0.99), said, slips)
-    ranking = rank(probability, replies)
+        probability = _revised(chance, inquiry.shortfall(np.s_[:]), groups, drift)
+        probability[rows] = heeding(probability[rows], said, slips)
+    ranking = rank(probability, replies, inquiry.purity())
     stand_ins = ranking.stand_ins
     chances = normal_share(drift.scores(cases(stand_ins), cause_draws()))
     _, places, replied = np.intersect1d(stand_ins, rows, return_indices=True)
-    chances[places] = heeding(
-        chances[places].clip(0.01, 0.99), said[replied, None], slips[replied, None]
-    )
+    chances[places] = heeding(chances[places], said[replied, None], slips[replied, None])
     return Outlook(ranking, simulate(ranking.cuts, chances), replies)
 
 

@@ -60,10 +60,16 @@ class Ranking:
         return np.sort(near[nearest][np.abs(chances[nearest] - 0.5) < 0.5 - SETTLED])
 
 
-def rank(probability: np.ndarray, replies: Replies) -> Ranking:
-    """An image that the user said yes to comes first, and one that they said no to comes last."""
+def rank(probability: np.ndarray, replies: Replies, purity: np.ndarray | None = None) -> Ranking:
+    """An image that the user said yes to comes first, and one that they said no to comes last.
+
+    `purity`, from 0 to 1, has a say in the order of the images that are likelier than not.
+    """
+    merit = probability
+    if purity is not None:
+        merit = np.minimum(probability, 0.5 + (probability - 0.5).clip(min=0) * purity)
     # Sixteen-bit keys get NumPy's radix sort, several times faster than comparing floats.
-    unlikeliness = (FULL - 1.001 - (FULL - 3) * np.sqrt(probability)).astype(np.uint16)
+    unlikeliness = (FULL - 1.001 - (FULL - 3) * np.sqrt(merit)).astype(np.uint16)
     unlikeliness[replies.rows] = np.where(replies.said, 0, FULL)
     order = np.argsort(unlikeliness, kind="stable")
     if len(order) <= MOST_CUTS:

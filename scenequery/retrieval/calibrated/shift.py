@@ -37,11 +37,11 @@ def measure_shift(record: TrackRecord, images: Estimates) -> Shift:
     own, known = record.own, record.measured if record.measured.any() else np.s_[:]
     looks, typical = (
         directions(own.embeddings[known]),
-        np.median(own.novelty[known]) / NOVELTY_STEPS,
+        np.median(own.novelty[known] if len(own.novelty) else 0) / NOVELTY_STEPS,
     )
     sample = images.subset(even_sample(len(images), SAMPLE))
     members = (sample.groups == np.arange(MOST_GROUPS)[:, None]).astype(np.float32)
-    unit, novelty = directions(sample.embeddings), sample.novelty / NOVELTY_STEPS - typical
+    unit, novelty = directions(sample.looks), sample.novelty / NOVELTY_STEPS - typical
     sizes, sums = members.sum(axis=1), members @ unit
     cohesion = (np.square(sums).sum(axis=1) - sizes) / (sizes * (sizes - 1)).clip(min=1)
     lean = _mean_distance(looks, unit)

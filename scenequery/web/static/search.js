@@ -27,7 +27,7 @@ export function refresh(collection) {
   ask(wanted);
 }
 
-const namedConcepts = () => answer.terms.flatMap(({ concepts }) => concepts);
+const namedConcepts = () => answer.concepts ?? [];
 
 /** The query's own words get sliders too. */
 async function fetchSliders() {
@@ -58,7 +58,7 @@ function show(reply, asked) {
   [answer, shown] = [reply, asked];
   if (asked === wanted) showRanges(answer.terms);
   [$("count").textContent, $("forecast").textContent] = describe(answer);
-  say($("read-as"), answer.read_as && `Read as: ${answer.read_as}`);
+  say($("read-as"), answer.notes?.join("\n"));
   drawCurve(answer, (top) => ask({ q: wanted.q, top }));
   $("answer-tools").hidden = !answer.terms.length || !answer.selected;
   $("balance").hidden = asked.top == null;
@@ -109,11 +109,9 @@ const nearEnd = new IntersectionObserver(
 );
 
 function moveSlider(name, range) {
-  const terms = answer.terms.filter(({ concepts }) => concepts.length > 1 || concepts[0] !== name);
-  if (range) terms.push({ concepts: [name], range });
-  answer.terms = terms;
-  const text = ({ concepts, range }) => `${concepts.join(" + ")} ${range.map((end) => +end.toFixed(2)).join("-")}%`;
-  $("query").value = terms.map(text).join(", ");
+  answer.terms = answer.terms.filter(({ concept }) => concept !== name);
+  if (range) answer.terms.push({ concept: name, range, text: `${name} ${range.join("-")}%` });
+  $("query").value = answer.terms.map(({ text }) => text).join(", ");
   ask({ q: $("query").value });
 }
 

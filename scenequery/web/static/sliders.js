@@ -24,7 +24,7 @@ export const hasSlider = (name) => sliders.has(name);
 
 export function showRanges(terms) {
   for (const [name, slider] of sliders) {
-    slider.show(terms.find(({ concepts }) => concepts.length === 1 && concepts[0] === name)?.range);
+    slider.show(terms.find(({ concept }) => concept === name)?.range);
   }
 }
 

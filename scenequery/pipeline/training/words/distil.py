@@ -126,9 +126,9 @@ class Distillation:
         """How the left-out words err without their masks. Rows follow the vocabulary."""
         trial, among = self.course.unmasked, [*self.admitted[0], *self.admitted[1]]
         words, rows = sorted(word for word in among if trial.unmasked_words[word]), ~trial.masked
-        held_out, truth = self.held_out([trial], words, among), self.course.masks.truth()
-        summary, looks = held_out.summary[:, rows], held_out.embeddings[rows]
-        return Calibration.of(truth[rows][:, words], summary, held_out.novelty[rows], looks)
+        truth = np.where(rows[:, None], self.course.masks.truth()[:, words], np.nan)
+        calibration = self.held_out([trial], words, among).calibration(truth)
+        return calibration.images(np.isfinite(calibration.truth).any(axis=0))
 
     def _landmarks(self, trial: Trial) -> np.ndarray:
         parts = (self.course.masked, trial.masked), (self.course.photos, trial.photos)

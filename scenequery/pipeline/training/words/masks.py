@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scenequery.pipeline.datasets.dataset import MOST_UNKNOWN, Dataset
+from scenequery.pipeline.datasets.dataset import Dataset
 from scenequery.pipeline.training.words.vocabulary import LAYERS, Vocabulary
+from scenequery.retrieval.calibrated.calibration import MOST_UNKNOWN
 from scenequery.retrieval.lexicon import unknown_concept
 
 

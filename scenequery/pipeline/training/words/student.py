@@ -15,6 +15,7 @@ from scenequery.detectors.word_head import averaging, patch_vectors, segment
 from scenequery.features.packing import EMBEDDING_SCALE, Features
 from scenequery.pipeline.training.words.labeller import KEPT, Labels
 from scenequery.pipeline.training.words.masks import Masks
+from scenequery.pipeline.training.words.views import VIEWS
 from scenequery.retrieval.estimates import even_sample
 
 Arrays = dict[str, np.ndarray]
@@ -55,11 +56,11 @@ class Mentor:
 
 @dataclass(frozen=True)
 class Syllabus:
-    """Photos that the teacher labelled, and images that people did."""
+    """Photos that the teacher labelled and images that people did, each in the first few VIEWS."""
 
-    photos: Features
+    photos: list[Features]
     labels: Labels
-    masked: Features
+    masked: list[Features]
     masks: Masks
     mentor: Mentor | None = None
 
@@ -140,7 +141,7 @@ def fit_student(
     report: Callable[[int], None],
 ) -> Arrays:
     """Minimise cross-entropy against each patch's shares, with AdamW."""
-    photos, masks, random = syllabus.photos, syllabus.masks, np.random.default_rng(seed)
+    photos, masks, random = syllabus.photos[0], syllabus.masks, np.random.default_rng(seed)
     student = Student(photos[even_sample(len(photos), 256)], text, seed)
     groups = [
         {"params": [w.requires_grad_() for w in weights.values()], "weight_decay": decay}
@@ -160,16 +161,21 @@ def fit_student(
         strict=True,
     )
     for step, (rows, masked_rows) in enumerate(batches):
-        features = Features.joined([photos[rows], syllabus.masked[masked_rows]])
+        view = step % len(syllabus.photos)
+        features = Features.joined(
+            [syllabus.photos[view][rows], syllabus.masked[view][masked_rows]]
+        )
         vectors, words = student.vectors(features, settings), student.words()
         if step >= (1 - settings.segmented) * settings.steps:
             shares = torch.from_numpy(averaging(segment(vectors.detach().numpy())))
             vectors = shares.sign().mT @ (shares @ vectors)
+        to_photo = torch.from_numpy(VIEWS[view].to_photo())
+        vectors, in_view = to_photo @ vectors if view else vectors, to_photo.sum(dim=1)
         suspicion = _suspicion(vectors, *words, random)
         taught = _taught(syllabus, rows, suspicion[: len(rows)], settings)
         columns, present, known = _masked(masks, masked_rows, suspicion[len(rows) :])
-        loss = _loss(vectors[: len(rows)], words, *taught, trust[taught[0]][:, :, None])
-        weights = settings.mask_weight * known * emphasis[columns][:, :, None]
+        loss = _loss(vectors[: len(rows)], words, *taught, trust[taught[0]][:, :, None] * in_view)
+        weights = settings.mask_weight * known * in_view * emphasis[columns][:, :, None]
         loss += _loss(vectors[len(rows) :], words, columns, present / known.clip(min=1e-6), weights)
         optimiser.zero_grad()
         loss.backward()

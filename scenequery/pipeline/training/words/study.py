@@ -5,8 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
+import xxhash
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
@@ -20,6 +22,7 @@ from scenequery.pipeline.photos.describing import describe_pictures
 from scenequery.pipeline.photos.listing import Skipped, content_digest
 from scenequery.pipeline.training.words import teacher
 from scenequery.pipeline.training.words.labeller import Labeller, Labels, Sight
+from scenequery.pipeline.training.words.views import VIEWS
 from scenequery.pipeline.workers import Progress, map_in_threads
 
 Arrays = dict[str, np.ndarray]
@@ -61,6 +64,26 @@ def study(paths: Sequence[Path], extractors: Sequence[Extractor], progress: Prog
     }
     signatures = np.array([image[0]["signature"] for _, image in read])
     return Study([path for path, _ in read], features, signatures, skipped)
+
+
+def other_views(paths: Sequence[Path], extractor: Extractor, progress: Progress) -> list[Features]:
+    """The features of every one of VIEWS but the first."""
+
+    def one(path: Path) -> Features:
+        def describe() -> Arrays:
+            pixels, size = read_square(path, 3 * extractor.side // 2), (extractor.side,) * 2
+            views = [
+                cv2.resize(v.of(pixels), size, interpolation=cv2.INTER_AREA) for v in VIEWS[1:]
+            ]
+            packed, embeddings = extractor.describe(views)
+            blank = np.zeros((len(views), extractor.grid**2), np.uint8)
+            return vars(Features(packed, embeddings, blank))
+
+        name = xxhash.xxh3_64_hexdigest(f"{extractor.key} {VIEWS}".encode())
+        return _features(cached(f"{content_digest(path).hex()}-{name}", describe))
+
+    seen = Features.joined(map_in_threads(one, paths, "Describing other views", progress))
+    return [seen[number :: len(VIEWS) - 1] for number in range(len(VIEWS) - 1)]
 
 
 def labels_of(paths: Sequence[Path], labeller: Labeller, progress: Progress) -> Labels:

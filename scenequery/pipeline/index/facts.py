@@ -1,0 +1,48 @@
+"""Keeping each file's time, position and size in the index."""
+
+import os
+from itertools import chain
+
+from scenequery.errors import UnavailableImageError
+from scenequery.pipeline.index.file_table import FileTable
+from scenequery.pipeline.photos.companions import sidecar_of
+from scenequery.pipeline.photos.listing import Listing
+from scenequery.pipeline.workers import Progress, map_in_threads, silent
+
+FILES_A_TASK = 100
+FILES_A_SAVE = 20_000
+
+
+def update_facts(table: FileTable, listing: Listing, progress: Progress) -> bool:
+    """Read those of new files, and of files whose sidecar has come or gone. No pixel is decoded.
+
+    Returns whether all could be reached.
+    """
+    sidecars, folders = {*listing.sidecars}, {*map(os.path.dirname, listing.sidecars)}
+    wanted = [
+        (name, stamp, sidecar)
+        for name, stamp, was_read, old in table.sidecars(unread_only=not sidecars)
+        for sidecar in [sidecar_of(name, sidecars) if os.path.dirname(name) in folders else None]
+        if not was_read or sidecar != old
+    ]
+
+    def read(files: list[tuple[str, int, str | None]]) -> list[tuple]:
+        from scenequery.pipeline.photos.metadata import read_metadata
+
+        rows = []
+        for name, stamp, sidecar in files:
+            paths = (os.path.join(table.folder, each) for each in (name, sidecar) if each)
+            try:
+                rows.append((name, stamp, sidecar, *read_metadata(*paths)))
+            except UnavailableImageError:
+                continue
+        return rows
+
+    saved = 0
+    for start in range(0, len(wanted), FILES_A_SAVE):
+        progress("Reading dates and places", start, len(wanted))
+        some = wanted[start : start + FILES_A_SAVE]
+        tasks = [some[at : at + FILES_A_TASK] for at in range(0, len(some), FILES_A_TASK)]
+        table.save_facts(rows := list(chain(*map_in_threads(read, tasks, "", silent))))
+        saved += len(rows)
+    return saved == len(wanted)
