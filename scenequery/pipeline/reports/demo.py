@@ -13,7 +13,7 @@ from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.coverage_search import search
 from scenequery.pipeline.workers import Progress, silent
 
-QUERY = "sky 20-60%"
+QUERY = "cat >30% or flowers >10% or motorbike >20%"
 PHOTOS = {
     "sklearn": ("datasets/images/china.jpg", "datasets/images/flower.jpg"),
     "skimage": (

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
-from scenequery.pipeline.index.catalogue import Catalogue
 from scenequery.pipeline.methods import (
     CALIBRATE_HINT,
     METHODS,
@@ -25,6 +23,7 @@ from scenequery.pipeline.search.collection import FolderLike, opened_collection
 from scenequery.pipeline.search.concepts import estimates_of, family_counts
 from scenequery.pipeline.search.narrowing import narrowed
 from scenequery.pipeline.search.prediction import DistributionLike, as_distribution
+from scenequery.pipeline.search.repeats import enough_for, leaders_among
 from scenequery.pipeline.search.replies import AnswersLike, read_answers, replies_to
 from scenequery.pipeline.search.second_look import look_again
 from scenequery.pipeline.workers import Progress, silent
@@ -32,7 +31,6 @@ from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.outlook import Forecast
 from scenequery.retrieval.calibrated.ranking import Replies
 from scenequery.retrieval.decisions import Diagram, diagram_of, sole_interval
-from scenequery.retrieval.distinct import leaders_of
 from scenequery.retrieval.estimates import summed
 from scenequery.retrieval.goals import Aim, Goal
 from scenequery.retrieval.grammar import parse_query
@@ -113,8 +111,8 @@ def search(
             answer = _by_paper(answer, diagram, method, wanted, distribution, progress)
     rows, stands_for = narrowing.rows_at(answer.selection.rows), None
     if distinct:
-        leaders, stands_for = np.unique(_leaders(answer.catalogue, rows), return_counts=True)
-        rows = rows[leaders]
+        leaders, stands_for = np.unique(leaders_among(collection, rows), return_counts=True)
+        rows, stands_for = rows[leaders][:top], stands_for[:top]
     plan |= answer.selection.plan | {"selected": len(rows)}
     return replace(answer, rows=rows, stands_for=stands_for, plan=plan)
 
@@ -163,25 +161,14 @@ def _calibrated(
             n: second.coverage(q, answer.coverage[n]) for n, q in _shown(answer.query).items()
         }
         answer = replace(answer, coverage=coverage, second_look=second)
-    if top and answer.plan["distinct"]:
-        top = partial(_enough_for, answer, top)
+
+    def enough(order: np.ndarray) -> int:
+        return enough_for(top or 0, collection, narrowing.rows_at(order))
+
+    count = enough if top and answer.plan["distinct"] else top
     hint = PAINT_HINT if answer.plan["taught"] else CALIBRATE_HINT
-    selection = select_calibrated(inquiry, goal, top, hint, replies, ask or 0)
+    selection = select_calibrated(inquiry, goal, count, hint, replies, ask or 0)
     return replace(answer, selection=selection, unplaced=strangers)
-
-
-def _leaders(catalogue: Catalogue, rows: np.ndarray) -> np.ndarray:
-    return leaders_of(catalogue.embeddings[rows], catalogue.facts.taken[rows], rows)
-
-
-def _enough_for(answer: Answer, count: int, order: np.ndarray) -> int:
-    """How many of the best images hold `count` distinct ones."""
-    size = 4 * count
-    while True:
-        leaders = np.unique(_leaders(answer.catalogue, answer.narrowing.rows_at(order[:size])))
-        if len(leaders) > count or size >= len(order):
-            return int(leaders[count]) if len(leaders) > count else len(order)
-        size *= 4
 
 
 def _by_paper(

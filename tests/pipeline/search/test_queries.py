@@ -168,7 +168,7 @@ def test_copies_are_found_among_many_and_a_burst_needs_less_likeness(monkeypatch
     monkeypatch.setattr(distinct, "MOST_COMPARED", most_compared)
     random = np.random.default_rng(0)
     looks = np.tile(random.normal(0, 20, (200, 128)), (2, 1))
-    looks[1] = looks[0] + random.normal(0, 15, 128)
+    looks[1] = looks[0] + random.normal(0, 20, 128)
     taken = np.full(400, np.datetime64("NaT", "s"))
     assert len({*distinct.leaders_of(looks, taken, np.arange(400))}) == 201
     taken[:2] = np.array(["2020-01-01T12:00:00", "2020-01-01T12:00:02"], "M8[s]")
