@@ -37,7 +37,7 @@ _CHOOSING = ("grid", "optional_concepts", "least_patch_f1")
 KEYS_IN_USE = {
     "network": (*_ON_MASKS, *_CHOOSING, "epochs", "absence_weight", "start_from_words"),
     "clusters": (*_ON_MASKS, *_CHOOSING, "absence_weight"),
-    "words": (*_ON_MASKS, "photos", "steps"),
+    "words": (*_ON_MASKS, "photos", "mentored_photos", "steps"),
     "names": ("photos", "words"),
 }
 DATA_PREFIX = "$SCENEQUERY_DATA"
@@ -132,6 +132,8 @@ PhotosEntry = Annotated[PhotosConfig, BeforeValidator(_dataset_table)]
 class TrainConfig(Strict):
     datasets: DatasetEntries = []
     photos: Annotated[list[PhotosEntry], BeforeValidator(_listed)] = []
+    mentored_photos: Annotated[list[PhotosEntry], BeforeValidator(_listed)] = []
+    """For the "words" detector: more photos, which only the `accurate` head labels for `fast`."""
     words: Names = []
     """Words to add to the preset's built-in model, as the teacher sees them in `photos`."""
     preset: Annotated[str, AfterValidator(str.lower)] = "fast"
@@ -143,7 +145,7 @@ class TrainConfig(Strict):
     epochs: int = Field(60, ge=1, le=1000)
     start_from_words: bool = True
     """Let the network also see what the built-in word head makes of each patch."""
-    steps: int = Field(5000, ge=10, le=1_000_000)
+    steps: int = Field(3200, ge=10, le=1_000_000)
     concepts: Names = []
     optional_concepts: Names = []
     least_patch_f1: float = Field(0.5, ge=0, le=1)

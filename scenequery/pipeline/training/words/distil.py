@@ -43,8 +43,8 @@ def run_distillation(config: TrainConfig, progress: Progress = silent) -> "Disti
     extractor = Extractor(config.feature_kind, config.grid)
     course = prepare_course(config, extractor, progress)
     trials = [course.whole, course.unmasked, *course.folds]
-    heads = dict(zip(trials, course.heads(extractor, trials, progress), strict=True))
-    return Distillation(course, extractor, heads)
+    heads = dict(zip(trials, course.heads(trials, progress), strict=True))
+    return Distillation(course, heads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,11 @@ class Distillation:
     """Words are given as columns of the vocabulary."""
 
     course: Course
-    extractor: Extractor
     heads: dict[Trial, WordHead]
+
+    @property
+    def extractor(self) -> Extractor:
+        return self.course.extractor
 
     @cached_property
     def agreement(self) -> Agreement:
@@ -104,11 +107,13 @@ class Distillation:
         head = self.heads[course.whole].with_words(words)
         model = assemble(names[: len(measured)], self.extractor, head, held_out, truth[:, measured])
         quality = {vocabulary.names[word]: self.agreement.quality(word) for word in others}
+        studies = filter(None, [course.masked, course.photos, course.extra])
+        signatures = np.concatenate([each.signatures for each in studies])
         card = {
             "about": course.config.card.strip(),
             "sources": source_names([*course.config.datasets, *course.config.photos]),
-            "images": len(course.masks) + len(course.photos),
-            "model_labelled_images": len(course.photos),
+            "images": len(signatures),
+            "model_labelled_images": len(signatures) - len(course.masks),
             "quality": model.card["quality"] | quality,
         }
         return replace(
@@ -116,7 +121,7 @@ class Distillation:
             concepts=names,
             featured=list(course.config.concepts),
             landmarks=self._landmarks(course.whole),
-            signatures=np.concatenate([course.masked.signatures, course.photos.signatures]),
+            signatures=signatures,
             pools={"with": model.calibration.pooled(), "without": self.unmasked()},
             synonyms={other: name for name in names for other in vocabulary.words[name].also},
             card=card,

@@ -58,6 +58,10 @@ class Labels:
     def __getitem__(self, rows: np.ndarray) -> "Labels":
         return Labels(self.words[rows], self.levels[rows])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Labels"]) -> "Labels":
+        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
     def coverage(self, words: int) -> np.ndarray:
         """Shape (photos, words), from 0 to 1."""
         coverage = np.zeros((len(self.words), words), np.float32)

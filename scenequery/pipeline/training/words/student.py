@@ -19,17 +19,20 @@ from scenequery.pipeline.training.words.views import VIEWS
 from scenequery.retrieval.estimates import even_sample
 
 Arrays = dict[str, np.ndarray]
+Report = Callable[[float], None]
 
 HIDDEN, NARROW, WHOLE, WIDTH = 256, 64, 512, 112
 TEXT_COMPONENTS = 256
 SUSPECTS = 32
 """Each photo trains its own words, and this many that the student wrongly sees in it."""
 FIRST_OFFSET = -7.0
+SHARPNESS, BOLDNESS, BOLDNESS_BY_RARITY = 1.4, 0.25, 0.35
+RARE, COMMON = 0.001, 0.05
 
 
 @dataclass(frozen=True)
 class StudentSettings:
-    steps: int = 5000
+    steps: int
     photos: int = 24
     masked: int = 6
     learning_rate: float = 0.004
@@ -138,7 +141,7 @@ def fit_student(
     text: np.ndarray,
     settings: StudentSettings,
     seed: int,
-    report: Callable[[int], None],
+    report: Report,
 ) -> Arrays:
     """Minimise cross-entropy against each patch's shares, with AdamW."""
     photos, masks, random = syllabus.photos[0], syllabus.masks, np.random.default_rng(seed)
@@ -182,8 +185,16 @@ def fit_student(
         torch.nn.utils.clip_grad_norm_((student.decaying | student.lasting).values(), 1)
         optimiser.step()
         schedule.step()
-        report(step + 1)
+        report((step + 1) / settings.steps)
     return student.arrays()
+
+
+def emboldened(arrays: Arrays, amounts: np.ndarray) -> Arrays:
+    """A student spreads its belief over look-alike words, and so draws each too faint: the more,
+    the rarer the word. `amounts` is each word's mean coverage."""
+    lift = BOLDNESS + BOLDNESS_BY_RARITY * np.log(COMMON / amounts.clip(RARE, COMMON))
+    offsets = (SHARPNESS * (arrays["offsets"] + lift)).astype(np.float32)
+    return arrays | {"directions": SHARPNESS * arrays["directions"], "offsets": offsets}
 
 
 def _taught(
