@@ -86,7 +86,7 @@ def test_a_whole_vocabulary_is_distilled_as_the_built_in_ones_are(
     datasets = [scenes, {"path": few, "left_out": True}]
     settings = {
         "detector": "words",
-        "preset": "accurate",
+        "mentored_photos": few / "images",
         "folds": 2,
         "steps": 60,
         "concepts": "sky",
