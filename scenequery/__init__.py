@@ -9,6 +9,7 @@ from scenequery.errors import SceneQueryError, UnreachableMinimumError
 if TYPE_CHECKING:
     from scenequery.experiments.runner import run
     from scenequery.pipeline.model import Model
+    from scenequery.pipeline.prediction import predict
     from scenequery.pipeline.reports.contact_sheet import contact_sheet
     from scenequery.pipeline.reports.demo import demo
     from scenequery.pipeline.reports.evaluation import evaluate
@@ -17,10 +18,9 @@ if TYPE_CHECKING:
     from scenequery.pipeline.search.collection import Collection, index
     from scenequery.pipeline.search.coverage_search import search
     from scenequery.pipeline.search.feedback_loop import FeedbackLoop, similar
-    from scenequery.pipeline.search.prediction import predict
-    from scenequery.pipeline.search.words import words
     from scenequery.pipeline.training.calibrate import calibrate
     from scenequery.pipeline.training.train import train
+    from scenequery.pipeline.words import words
 
 telemetry.turn_off()
 
@@ -58,8 +58,8 @@ _MODULES = {
     "pipeline.search.coverage_search": ("search",),
     "pipeline.search.collection": ("Collection", "index"),
     "pipeline.search.feedback_loop": ("FeedbackLoop", "similar"),
-    "pipeline.search.prediction": ("predict",),
-    "pipeline.search.words": ("words",),
+    "pipeline.prediction": ("predict",),
+    "pipeline.words": ("words",),
     "pipeline.training.calibrate": ("calibrate",),
     "pipeline.training.train": ("train",),
 }

@@ -25,10 +25,10 @@ from scenequery.pipeline.training.words.study import sight_of
 from scenequery.pipeline.workers import map_in_threads, silent
 from scenequery.retrieval.calibrated.belief import belief_from
 from scenequery.retrieval.calibrated.calibration import Calibration, TrackRecord
-from scenequery.retrieval.calibrated.groups import look_alikes
 from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.ranking import Replies, rank
 from scenequery.retrieval.estimates import Estimates
+from scenequery.retrieval.groups import look_alikes
 from scenequery.retrieval.query import Interval
 
 DATA, MODELS = data_sets_folder(), ("fast", "accurate")

@@ -15,13 +15,13 @@ from scenequery.retrieval.calibrated.belief import belief_from, revised
 from scenequery.retrieval.calibrated.calibration import Calibration, TrackRecord
 from scenequery.retrieval.calibrated.drift import CAUSES, Cases, Drift, Risk
 from scenequery.retrieval.calibrated.error_model import FITTED
-from scenequery.retrieval.calibrated.groups import MOST_GROUPS, look_alikes
 from scenequery.retrieval.calibrated.inquiry import Inquiry
 from scenequery.retrieval.calibrated.outlook import NO_REPLIES, look_ahead
 from scenequery.retrieval.calibrated.ranking import Replies
 from scenequery.retrieval.decisions import diagram_of
 from scenequery.retrieval.estimates import FULL, Estimates
 from scenequery.retrieval.goals import Goal
+from scenequery.retrieval.groups import MOST_GROUPS, look_alikes
 from scenequery.retrieval.query import All, Either, Interval, Term
 
 WANTED = Interval(20, 40)

@@ -10,10 +10,10 @@ from scenequery.retrieval.calibrated.drift import Cases, Drift
 from scenequery.retrieval.calibrated.error_model import ErrorModel, ImageErrors, SharedErrors
 from scenequery.retrieval.calibrated.error_table import angle_of
 from scenequery.retrieval.calibrated.inquiry import Inquiry
-from scenequery.retrieval.calibrated.normal import normal_share
 from scenequery.retrieval.calibrated.outlook import look_ahead
 from scenequery.retrieval.calibrated.worlds import cause_draws, simulate
 from scenequery.retrieval.estimates import even_sample
+from scenequery.retrieval.normal import normal_share
 from tools.forecasts.pairs import Pair
 
 BIN = 0.08

@@ -24,8 +24,8 @@ from scenequery.pipeline.training.held_out import in_words_of, opinion_of, witho
 from scenequery.retrieval.calibrated.belief import Belief, belief_from
 from scenequery.retrieval.calibrated.calibration import Calibration, TrackRecord
 from scenequery.retrieval.calibrated.error_model import ErrorModel
-from scenequery.retrieval.calibrated.groups import look_alikes
 from scenequery.retrieval.estimates import Estimates
+from scenequery.retrieval.groups import look_alikes
 from scenequery.retrieval.query import Interval
 
 DATA, WORK = data_sets_folder(), Path("runs/forecasts")

@@ -27,8 +27,8 @@ from scenequery.pipeline.index.array_files import (
 from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.index.store import Store, as_rows
 from scenequery.pipeline.photos.listing import Skipped
-from scenequery.retrieval.calibrated.groups import look_alikes
 from scenequery.retrieval.facts import FileFacts
+from scenequery.retrieval.groups import look_alikes
 
 ABANDONED_SECONDS = 3600
 DIGEST_BYTES, EMBEDDING_BYTES = 16, 128

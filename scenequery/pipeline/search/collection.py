@@ -21,8 +21,8 @@ from scenequery.pipeline.teaching.lesson import Lesson
 from scenequery.pipeline.teaching.paintings import LabelStore
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.calibrated.belief import Belief, belief_from
-from scenequery.retrieval.calibrated.groups import look_alikes
 from scenequery.retrieval.estimates import FULL, summed
+from scenequery.retrieval.groups import look_alikes
 from scenequery.retrieval.lexicon import Lexicon, concept_name
 
 CACHED_BELIEFS = 32

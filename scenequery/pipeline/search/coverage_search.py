@@ -18,11 +18,11 @@ from scenequery.pipeline.methods import (
     select_calibrated,
 )
 from scenequery.pipeline.model import Model, ModelLike, as_model
+from scenequery.pipeline.prediction import DistributionLike, as_distribution
 from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.collection import FolderLike, opened_collection
 from scenequery.pipeline.search.concepts import estimates_of, family_counts
 from scenequery.pipeline.search.narrowing import narrowed
-from scenequery.pipeline.search.prediction import DistributionLike, as_distribution
 from scenequery.pipeline.search.repeats import enough_for, leaders_among
 from scenequery.pipeline.search.replies import AnswersLike, read_answers, replies_to
 from scenequery.pipeline.search.second_look import look_again

@@ -13,8 +13,8 @@ from scenequery.pipeline.datasets.dataset import (
 from scenequery.pipeline.model import Model
 from scenequery.pipeline.training.described import Described
 from scenequery.retrieval.calibrated.calibration import Calibration, by_region
-from scenequery.retrieval.calibrated.groups import look_alikes
 from scenequery.retrieval.estimates import Estimates, summarise
+from scenequery.retrieval.groups import look_alikes
 
 
 def shared_concepts(dataset: Dataset, model: Model) -> dict[str, str]:

@@ -10,10 +10,10 @@ from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES, TrackRecor
 from scenequery.retrieval.calibrated.cells import Cells, Distributions, sort_into_cells
 from scenequery.retrieval.calibrated.error_model import FITTED, ErrorModel
 from scenequery.retrieval.calibrated.error_table import TELLING, angle_of, errors_of
-from scenequery.retrieval.calibrated.groups import MOST_GROUPS
-from scenequery.retrieval.calibrated.normal import bell, normal_score
 from scenequery.retrieval.calibrated.shift import Shift, measure_shift
 from scenequery.retrieval.estimates import Estimates, summed
+from scenequery.retrieval.groups import MOST_GROUPS
+from scenequery.retrieval.normal import bell, normal_score
 from scenequery.retrieval.query import Interval
 
 UNKNOWN_STRANGENESS = 4.0

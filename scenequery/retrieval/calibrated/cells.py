@@ -21,10 +21,10 @@ from scenequery.retrieval.calibrated.error_table import (
     nearest,
     tabulate,
 )
-from scenequery.retrieval.calibrated.groups import MOST_GROUPS
-from scenequery.retrieval.calibrated.normal import bell
 from scenequery.retrieval.calibrated.shift import Shift
 from scenequery.retrieval.estimates import FULL, NOVELTY_STEPS, Estimates
+from scenequery.retrieval.groups import MOST_GROUPS
+from scenequery.retrieval.normal import bell
 
 NOVELTIES = np.linspace(-0.45, 1.05, 6, dtype=np.float32)
 """The log of an image's novelty over the typical one."""

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scenequery.retrieval.calibrated.error_model import SharedErrors
-from scenequery.retrieval.calibrated.groups import MOST_GROUPS
-from scenequery.retrieval.calibrated.normal import density, normal_score, normal_share
+from scenequery.retrieval.groups import MOST_GROUPS
+from scenequery.retrieval.normal import density, normal_score, normal_share
 
 WAYS = 3
 CAUSES = WAYS * (1 + MOST_GROUPS)

@@ -10,8 +10,8 @@ import numpy as np
 
 from scenequery.probability import sigmoid
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES, Calibration, TrackRecord
-from scenequery.retrieval.calibrated.normal import bell
 from scenequery.retrieval.estimates import FULL
+from scenequery.retrieval.normal import bell
 
 ANCHORS = np.linspace(0, np.pi / 2, 50, dtype=np.float32)
 ERRORS = np.linspace(-4, 4, 401, dtype=np.float32)

@@ -11,8 +11,6 @@ from scenequery.retrieval.calibrated.belief import Belief, error_scores
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
 from scenequery.retrieval.calibrated.drift import Drift, Risk
 from scenequery.retrieval.calibrated.error_model import FITTED
-from scenequery.retrieval.calibrated.groups import MOST_GROUPS
-from scenequery.retrieval.calibrated.normal import density, normal_score
 from scenequery.retrieval.decisions import (
     Decision,
     Diagram,
@@ -23,6 +21,8 @@ from scenequery.retrieval.decisions import (
 )
 from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.facts import Fact
+from scenequery.retrieval.groups import MOST_GROUPS
+from scenequery.retrieval.normal import density, normal_score
 from scenequery.retrieval.query import Interval, Quantity, Term
 
 HARD_TO_JUDGE = 3

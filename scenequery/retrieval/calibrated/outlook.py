@@ -8,12 +8,12 @@ import numpy as np
 from scenequery.errors import UnreachableMinimumError
 from scenequery.retrieval.calibrated.cells import distinct
 from scenequery.retrieval.calibrated.drift import SLIP, Cases, Drift, heeding
-from scenequery.retrieval.calibrated.groups import MOST_GROUPS
 from scenequery.retrieval.calibrated.inquiry import Inquiry
-from scenequery.retrieval.calibrated.normal import normal_share
 from scenequery.retrieval.calibrated.ranking import Ranking, Replies, rank
 from scenequery.retrieval.calibrated.worlds import WORLDS, Worlds, cause_draws, simulate
 from scenequery.retrieval.goals import Goal
+from scenequery.retrieval.groups import MOST_GROUPS
+from scenequery.retrieval.normal import normal_share
 
 LEAST_CHANCE = 0.05
 """If not even the best image is this likely to match, the joint goal selects nothing."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scenequery.retrieval.calibrated.calibration import TrackRecord
-from scenequery.retrieval.calibrated.groups import MOST_GROUPS, SAMPLE
 from scenequery.retrieval.estimates import FULL, NOVELTY_STEPS, Estimates, directions, even_sample
+from scenequery.retrieval.groups import MOST_GROUPS, SAMPLE
 
 DETECTED = round(0.03 * FULL)
 USUAL_WORD_RATE = 0.05

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scenequery import SceneQueryError
-from scenequery.pipeline.search.prediction import as_distribution
+from scenequery.pipeline.prediction import as_distribution
 
 
 def read(folder, text, patches=100):
