@@ -15,7 +15,8 @@ from scenequery.features.backbones.networks import BACKBONES, open_session, run
 from scenequery.pipeline.datasets.dataset import read_datasets
 from scenequery.pipeline.datasets.source import files_under
 from scenequery.pipeline.photos.decoding import read_square
-from scenequery.pipeline.training.evaluate import LEAST_RELEVANT, STANDARD_INTERVALS
+from scenequery.pipeline.training.evaluate import STANDARD_INTERVALS
+from scenequery.pipeline.training.trial import LEAST_RELEVANT
 from scenequery.pipeline.workers import map_in_threads, silent, usable_cores
 
 CORES = usable_cores()

@@ -13,11 +13,15 @@ if TYPE_CHECKING:
     from scenequery.pipeline.reports.contact_sheet import contact_sheet
     from scenequery.pipeline.reports.demo import demo
     from scenequery.pipeline.reports.evaluation import evaluate
-    from scenequery.pipeline.reports.exports import export, link_to
+    from scenequery.pipeline.reports.exports import export
+    from scenequery.pipeline.reports.links import link_to
+    from scenequery.pipeline.reports.maps import export_maps
+    from scenequery.pipeline.reports.measurement import draw_sample, plot
     from scenequery.pipeline.search.answer import Answer
     from scenequery.pipeline.search.collection import Collection, index
     from scenequery.pipeline.search.coverage_search import search
     from scenequery.pipeline.search.feedback_loop import FeedbackLoop, similar
+    from scenequery.pipeline.search.measuring import measure
     from scenequery.pipeline.training.calibrate import calibrate
     from scenequery.pipeline.training.train import train
     from scenequery.pipeline.words import words
@@ -34,10 +38,14 @@ __all__ = [
     "calibrate",
     "contact_sheet",
     "demo",
+    "draw_sample",
     "evaluate",
     "export",
+    "export_maps",
     "index",
     "link_to",
+    "measure",
+    "plot",
     "predict",
     "run",
     "search",
@@ -53,7 +61,11 @@ _MODULES = {
     "pipeline.reports.contact_sheet": ("contact_sheet",),
     "pipeline.reports.demo": ("demo",),
     "pipeline.reports.evaluation": ("evaluate",),
-    "pipeline.reports.exports": ("export", "link_to"),
+    "pipeline.reports.exports": ("export",),
+    "pipeline.reports.links": ("link_to",),
+    "pipeline.reports.maps": ("export_maps",),
+    "pipeline.reports.measurement": ("draw_sample", "plot"),
+    "pipeline.search.measuring": ("measure",),
     "pipeline.search.answer": ("Answer",),
     "pipeline.search.coverage_search": ("search",),
     "pipeline.search.collection": ("Collection", "index"),

@@ -1,5 +1,7 @@
 """The errors that a user can put right. The fronts print them without a traceback."""
 
+GEO_EXTRA = 'the extra `geo`. In scenequery\'s folder, run `pip install ".[geo]"`'
+
 
 class SceneQueryError(Exception):
     """Bad input or a missing resource; the message names the cause and the remedy."""

@@ -12,6 +12,7 @@ import click
 
 from scenequery.cli.evaluate import evaluate, predict, run
 from scenequery.cli.index import export, index, serve
+from scenequery.cli.measure import measure
 from scenequery.cli.options import StrictGroup
 from scenequery.cli.search import demo, search
 from scenequery.cli.similar import similar
@@ -30,6 +31,7 @@ app = StrictGroup(
         words,
         similar,
         index,
+        measure,
         export,
         serve,
         train,

@@ -8,34 +8,37 @@ from click import argument, command, option
 import scenequery
 from scenequery.cli import options
 from scenequery.cli.options import GOAL, PATH, refuse
-from scenequery.cli.terminal import print_json, print_table, progress_bars, tell
+from scenequery.cli.terminal import print_json, print_table, progress_bars, tell, tell_suspects
 
 
 @command()
 @options.labelled
 @option("--concepts", metavar="A,B", help="Default: all that model and labels share.")
 @option("--report", type=PATH, metavar="DIR", help="Write tables and plots here.")
-@options.model
+@option("--model", type=PATH, metavar="MODEL", multiple=True, help="Repeat it to compare models.")
 @options.as_json
 def evaluate(
     datasets: tuple[Path, ...],
     concepts: str | None,
     report: Path | None,
-    model: Path | None,
+    model: tuple[Path, ...],
     as_json: bool,
 ) -> None:
     """Measure a model and its forecasts on held-out images."""
-    from scenequery.pipeline.reports.evaluation import summary_tables
+    from scenequery.pipeline.reports.evaluation import comparison_tables, summary_tables
 
+    chosen: Any = list(model) if len(model) > 1 else next(iter(model), None)
     with progress_bars() as progress:
         result = scenequery.evaluate(
-            datasets, model=model, concepts=concepts, report=report, progress=progress
+            datasets, model=chosen, concepts=concepts, report=report, progress=progress
         )
-    tell(*result.notes)
+    first = next(iter(result.models.values())) if len(model) > 1 else result
+    tell(*first.notes)
     if as_json:
         print_json(result.as_dict())
         return
-    for table in summary_tables(result):
+    tell_suspects(first.suspects)
+    for table in comparison_tables(result) if len(model) > 1 else summary_tables(result):
         print(table.title)
         print_table(table.header, table.rows)
         print()

@@ -24,13 +24,14 @@ class Folder:
     model: Path | None
     index: Path | None
     exclude: tuple[str, ...]
+    tile: int | None
     no_update: bool
     max_megapixels: float
 
     @cached_property
     def collection(self) -> "Collection":
         collection = scenequery.Collection(
-            self.folder, self.model, self.index, exclude=self.exclude
+            self.folder, self.model, self.index, exclude=self.exclude, tile=self.tile
         )
         if self.no_update:
             collection.index.check_indexed()

@@ -12,7 +12,7 @@ from scenequery.cli.folder import Folder
 from scenequery.cli.options import flag, refuse
 from scenequery.cli.terminal import print_json, progress_bars, tell
 from scenequery.errors import SceneQueryError
-from scenequery.pipeline.outputs import COVERAGES, output_file, output_folder
+from scenequery.pipeline.outputs import output_folder
 from scenequery.retrieval.grammar import parse_sums
 
 
@@ -34,9 +34,11 @@ def index(jobs: int | None, scheduler: str | None, as_json: bool, **where: Any) 
 
 @command()
 @options.folder
-@options.output("FILE", "Default: stdout.")
+@options.output("FILE", "A .csv, .geojson or .parquet. Default: CSV on stdout.")
 @option("--concepts", metavar="A,B", help="Words or sums. Default: the model's featured ones.")
 @flag("--ranges", help="Add each coverage's 90% range.")
+@flag("--details", help="Add each image's folder, time and position.")
+@flag("--maps", help="Write a GeoTIFF for each image instead, into the folder -o.")
 @option("--taught", metavar="CONCEPT", help="Write its paintings as a dataset folder instead.")
 @flag("--random-only", help="With --taught: only the fair sample, for `calibrate`.")
 @options.as_json
@@ -44,35 +46,44 @@ def export(
     output: Path | None,
     concepts: str | None,
     ranges: bool,
+    details: bool,
+    maps: bool,
     taught: str | None,
     random_only: bool,
     as_json: bool,
     **where: Any,
 ) -> None:
-    """Write every image's coverages as CSV."""
-    if (taught is not None or as_json) and not output:
+    """Write every image's coverages."""
+    from scenequery.pipeline.reports.exports import table_file
+
+    if (taught is not None or as_json or maps) and not output:
         raise SceneQueryError("Say where to write, with -o.")
     if taught is None:
         refuse("--random-only", when="without --taught")
     else:
-        refuse("--ranges", "--concepts", when="with --taught")
+        refuse("--ranges", "--details", "--concepts", "--maps", when="with --taught")
+    if maps:
+        refuse("--ranges", "--details", when="with --maps")
     if output:
         output = (
-            output_file(output, COVERAGES) if taught is None else output_folder(output, empty=True)
+            table_file(output) if taught is None and not maps else output_folder(output, empty=True)
         )
     collection = (folder := Folder(**where)).collection
     if concepts is not None:
         parse_sums(concepts, collection.possible_names)
     folder.update()
-    if taught is not None and output:
-        collection.teach(taught).export(output, random_only)
-    else:
-        with progress_bars() as progress:
+    with progress_bars() as progress:
+        if taught is not None and output:
+            collection.teach(taught).export(output, random_only)
+        elif maps and output:
+            scenequery.export_maps(collection, output, concepts, progress)
+        else:
             scenequery.export(
                 collection,
                 output or sys.stdout,
                 concepts=concepts,
                 ranges=ranges,
+                details=details,
                 progress=progress,
             )
     if as_json:

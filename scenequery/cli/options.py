@@ -70,11 +70,18 @@ as_json = flag("--json", "as_json", help="Print one JSON object.")
 model = click.option(
     "--model", type=PATH, metavar="MODEL", help="fast (the default), accurate, or a file."
 )
+tile = click.option(
+    "--tile",
+    type=COUNT,
+    metavar="PIXELS",
+    help="Cut images into tiles. Default: as the model was trained.",
+)
 folder = together(
     click.argument("folder", type=PATH),
     model,
     click.option("--index", type=PATH, metavar="DIR", help="Default: in your data folder."),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these out. Repeatable."),
+    tile,
     flag("--no-update", help="Use the index as it is."),
     click.option("--max-megapixels", default=MAX_MEGAPIXELS, help="Refuse larger images."),
 )

@@ -48,7 +48,7 @@ class Output:
         if self.html:
             output_file(self.html, CONTACT_SHEET)
         if self.link_to:
-            from scenequery.pipeline.reports.exports import link_folder
+            from scenequery.pipeline.reports.links import link_folder
 
             link_folder(self.link_to, collection)
 
@@ -56,7 +56,7 @@ class Output:
         if self.html:
             scenequery.contact_sheet(results, self.html)
         if self.link_to:
-            from scenequery.pipeline.reports.exports import describe_links
+            from scenequery.pipeline.reports.links import describe_links
 
             links = scenequery.link_to(results, self.link_to)
             tell(f"Images in {self.link_to}: {describe_links(links)}.")

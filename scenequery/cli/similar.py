@@ -66,7 +66,7 @@ def similar(
         loop.save(session)
     output.write_files(results)
     if output.as_json:
-        listed = [{"path": p, "rank": r} for p, r in zip(results.paths, results.ranks, strict=True)]
+        listed = [{"path": path, "rank": rank} for path, rank in [*results.table()][1:]]
         asked = [{"path": image.path, "rank": image.rank} for image in pool]
         print_json({"results": listed, "pool": asked, "likely": results.likely})
         return

@@ -14,8 +14,11 @@ from scenequery.pipeline.workers import Progress, silent
 if TYPE_CHECKING:
     from rich.progress import TaskID
 
+    from scenequery.pipeline.training.diagnosis import Suspect
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 MOST_NAMED = 20
+MOST_SUSPECTS = 10
 
 
 def printable(text: str) -> str:
@@ -31,6 +34,12 @@ def tell_skipped(skipped: Sequence[Skipped]) -> None:
     tell(*(f"Skipped {problem.path}: {problem.reason}" for problem in skipped[:MOST_NAMED]))
     if len(skipped) > MOST_NAMED:
         tell(f"Skipped {len(skipped) - MOST_NAMED} more; `scenequery index --json` names them all.")
+
+
+def tell_suspects(suspects: Sequence["Suspect"]) -> None:
+    tell(*(f"Check the mask of {one.path}: {one.reason}." for one in suspects[:MOST_SUSPECTS]))
+    if len(suspects) > MOST_SUSPECTS:
+        tell(f"--json lists {len(suspects) - MOST_SUSPECTS} more masks that may be wrong.")
 
 
 def print_json(content: object) -> None:

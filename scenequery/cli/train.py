@@ -8,7 +8,14 @@ from click import IntRange, command, option
 import scenequery
 from scenequery.cli import options
 from scenequery.cli.options import PATH, flag
-from scenequery.cli.terminal import print_json, print_table, progress_bars, tell, tell_skipped
+from scenequery.cli.terminal import (
+    print_json,
+    print_table,
+    progress_bars,
+    tell,
+    tell_skipped,
+    tell_suspects,
+)
 from scenequery.cli.words import print_quality
 from scenequery.errors import SceneQueryError
 
@@ -29,6 +36,7 @@ making_a_model = options.together(
 @option("--words", metavar="A,B", help="Learn these by name, from folders without labels.")
 @option("--preset", help="fast (the default), accurate, classic or paper.")
 @option("--config", type=PATH, metavar="FILE", help="A TOML config.")
+@option("--tile", type=IntRange(min=0), metavar="PIXELS", help="Train on tiles of this size.")
 @option("--seed", type=IntRange(min=0), help="The same seed gives the same model.")
 def train(
     datasets: tuple[Path, ...],
@@ -38,6 +46,7 @@ def train(
     words: str | None,
     preset: str | None,
     config: Path | None,
+    tile: int | None,
     seed: int | None,
 ) -> None:
     """Train a model on labelled folders, label files or TOML configs, or by name."""
@@ -48,6 +57,7 @@ def train(
             words=words,
             preset=preset,
             config=config,
+            tile=tile,
             seed=seed,
             dry_run=True,
             progress=progress,
@@ -95,8 +105,13 @@ def _carry_out(
             print_quality(trained.model, stderr=True)
         named = {problem for reading in plan.readings for problem in reading.skipped}
         tell_skipped([problem for problem in trained.skipped if problem not in named])
+        tell_suspects(trained.suspects)
         tell(*trained.notes, f"Wrote {output}")
-        summary |= {"images": trained.images, "card": trained.model.card}
+        summary |= {
+            "images": trained.images,
+            "card": trained.model.card,
+            "suspects": trained.suspects,
+        }
     if as_json:
         print_json(summary | {"datasets": plan.readings})
 

@@ -4,6 +4,8 @@ A video frame or a tile whose neighbour was trained on is detected too well, and
 on it would be too hopeful.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 LOOK_ALIKE = 0.9
@@ -13,10 +15,13 @@ NEIGHBOURS = 8
 BLOCK = 512
 
 
-def look_alike_groups(directions: np.ndarray, largest: int) -> np.ndarray:
+def look_alike_groups(
+    directions: np.ndarray, largest: int, scenes: Sequence[str] = ()
+) -> np.ndarray:
     """A group number for each unit-length embedding, joining the closest pairs first.
 
     No group passes `largest` images, so that one long video can still be split into folds.
+    The tiles of one of several `scenes` are a group from the start.
     """
     from scipy.cluster.hierarchy import DisjointSet
 
@@ -29,6 +34,9 @@ def look_alike_groups(directions: np.ndarray, largest: int) -> np.ndarray:
         rows, ranks = np.nonzero(closeness > LOOK_ALIKE)
         links += zip(-closeness[rows, ranks], rows + start, nearest[rows, ranks], strict=True)
     groups = DisjointSet(range(count))
+    firsts: dict[str, int] = {}
+    for image, scene in enumerate(scenes if len({*scenes}) > 1 else ()):
+        groups.merge(firsts.setdefault(scene, image), image)
     for _, first, second in sorted(links):
         if groups.subset_size(first) + groups.subset_size(second) <= largest:
             groups.merge(first, second)

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from scenequery.errors import SceneQueryError, UnreachableMinimumError
+from scenequery.experiments import paper_printed
 from scenequery.experiments.paper_bench import DISTRIBUTIONS, Bench, Query, Tested
 from scenequery.experiments.paper_figures import FIGURES, GRASS_QUERIES
 from scenequery.experiments.stages import Experiment, Stages, WithModel
@@ -57,7 +58,9 @@ def run(config: PaperConfig, stages: Stages) -> list[Section]:
             bench.ladder(concept, SWEPT_ACCURACIES), STANDARD_INTERVALS
         )
     ]
-    tables = [_table_1(bench), _table_2(bench), _table_3(bench), _table_4(sweep)]
+    ours = _table_1(bench), _table_2(bench), _table_3(bench)
+    printed = paper_printed.TABLE_1, paper_printed.TABLE_2, paper_printed.TABLE_3
+    tables = [*map(paper_printed.beside, ours, printed), _table_4(sweep)]
     return [*(draw(bench) for draw in FIGURES), *tables, _climbing(sweep), _sweep(sweep)]
 
 

@@ -12,11 +12,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError, model_validator
 from scenequery.errors import SceneQueryError
 from scenequery.files import write_atomically
 from scenequery.pipeline.config import DatasetConfig, Location, Strict, TrainConfig
-from scenequery.pipeline.datasets.dataset import read_datasets
 from scenequery.pipeline.model import BUILT_IN, Model, as_model
 from scenequery.pipeline.photos.listing import content_digest, list_files
 from scenequery.pipeline.search.collection import Collection
-from scenequery.pipeline.training.described import Described, describe
+from scenequery.pipeline.training.described import Described
+from scenequery.pipeline.training.held_out import read_for
 from scenequery.pipeline.training.train import train
 from scenequery.pipeline.workers import Progress
 
@@ -89,8 +89,7 @@ class Stages:
         return collection
 
     def described(self, datasets: Sequence[DatasetConfig], model: Model) -> Described:
-        dataset = read_datasets(datasets, model.extractor.grid, model.meanings, self.progress)
-        return describe(dataset, model.extractor, self.progress)
+        return read_for(model, datasets, self.progress, model.tile)
 
     def _path(self, inputs: object, suffix: str) -> Path:
         text = ascii((_code_digest(), _fingerprint(inputs)))

@@ -25,7 +25,7 @@ CLUSTERS_A_PART = 3
 class Holdout(Strict):
     """Tests on one part of the training data, and trains on the rest."""
 
-    by: Literal["random", "prefix", "cluster"] = "random"
+    by: Literal["random", "prefix", "cluster", "scene"] = "random"
     parts: int = Field(2, ge=2)
     part: int = Field(0, ge=0)
     repeat: int = Field(1, ge=1, le=100)
@@ -76,13 +76,15 @@ def run(config: TrialsConfig, stages: Stages) -> list[Section]:
 def _conduct(trial: Trial, stages: Stages) -> Evaluation:
     if trial.holdout and trial.train:
         config, holdout = trial.train, trial.holdout
-        dataset = read_datasets(config.datasets, config.grid, progress=stages.progress)
+        dataset = read_datasets(
+            config.datasets, config.grid, progress=stages.progress, tile=config.tile
+        )
         described = describe_for_training(dataset, config, stages.progress)
         held = _groups(described, holdout) % holdout.parts == holdout.part
         if held.all() or not held.any():
             raise SceneQueryError(f"The holdout of {trial.name!r} leaves one side without images.")
         rows = np.flatnonzero(~held)[:: holdout.repeat].repeat(holdout.repeat)
-        model = fit_model(described.subset(rows), config, stages.progress)
+        model, _ = fit_model(described.subset(rows), config, stages.progress)
         test = described.subset(held)
     else:
         model = stages.model(trial.source)
@@ -98,6 +100,8 @@ def _conduct(trial: Trial, stages: Stages) -> Evaluation:
 def _groups(described: Described, holdout: Holdout) -> np.ndarray:
     if holdout.by == "prefix":
         return np.unique(list(map(name_prefix, described.dataset.images)), return_inverse=True)[1]
+    if holdout.by == "scene":
+        return np.unique(described.dataset.scenes, return_inverse=True)[1]
     if holdout.by == "cluster":
         from sklearn.cluster import KMeans
 

@@ -20,6 +20,7 @@ from pydantic import (
 from scenequery.errors import SceneQueryError
 from scenequery.features.extractor import FeatureKind
 from scenequery.files import data_sets_folder, read_text
+from scenequery.pipeline.photos.tiles import checked_tile
 from scenequery.retrieval.lexicon import concept_name
 
 DetectorKind = Literal["network", "clusters", "words"]
@@ -33,7 +34,7 @@ PRESETS: dict[str, tuple[FeatureKind, DetectorKind]] = {
     "paper": ("histograms", "clusters"),
 }
 _ON_MASKS = ("datasets", "features", "detector", "concepts")
-_CHOOSING = ("grid", "optional_concepts", "least_patch_f1")
+_CHOOSING = ("grid", "tile", "optional_concepts", "least_patch_f1")
 KEYS_IN_USE = {
     "network": (*_ON_MASKS, *_CHOOSING, "epochs", "absence_weight", "start_from_words"),
     "clusters": (*_ON_MASKS, *_CHOOSING, "absence_weight"),
@@ -140,6 +141,7 @@ class TrainConfig(Strict):
     features: FeatureKind | None = None
     detector: DetectorKind | None = None
     grid: int = Field(10, ge=2, le=32)
+    tile: Annotated[int | None, AfterValidator(checked_tile)] = None
     folds: int = Field(5, ge=2, le=20)
     seed: int = Field(0, ge=0, lt=2**32)
     epochs: int = Field(60, ge=1, le=1000)

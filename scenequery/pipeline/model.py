@@ -71,6 +71,8 @@ class Model:
     meanings: dict[str, list[str]] = field(default_factory=dict)
     """The class renamings that were in force in training."""
     card: dict[str, Any] = field(default_factory=dict)
+    tile: int | None = None
+    """The size of the tiles that it was trained on, and so cuts images into."""
 
     @property
     def patches(self) -> int:
@@ -193,7 +195,7 @@ class Model:
             distributions=training["distributions"],
             signatures=training["signatures"],
             pools={name.removeprefix("pool "): Calibration(**groups[name]) for name in pools},
-            **{name: description[name] for name in _DESCRIBED},
+            **{name: description[name] for name in _DESCRIBED if name in description},
         )
 
     @cached_property
@@ -205,7 +207,7 @@ class Model:
         return directions(self.landmarks)
 
 
-_DESCRIBED = ("concepts", "featured", "measured", "synonyms", "meanings", "card")
+_DESCRIBED = ("concepts", "featured", "measured", "synonyms", "meanings", "card", "tile")
 
 ModelLike = Model | StrPath | None
 

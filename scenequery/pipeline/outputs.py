@@ -18,6 +18,18 @@ from scenequery.files import StrPath
 from scenequery.pipeline.photos.listing import IMAGE_SUFFIXES
 
 HEAD_BYTES = 1 << 20
+DETAILS = (
+    "path",
+    "x",
+    "y",
+    "width",
+    "height",
+    "folder",
+    "taken",
+    "latitude",
+    "longitude",
+    "foreign",
+)
 OTHER_TABLE_SUFFIXES = (
     *(".json", ".geojson", ".jsonl", ".ndjson", ".xml", ".kml", ".gpkg", ".shp", ".html", ".htm"),
     *(".parquet", ".feather", ".arrow", ".h5", ".npy", ".npz", ".pkl", ".db", ".sqlite"),
@@ -27,7 +39,7 @@ OTHER_TABLE_SUFFIXES = (
 
 @dataclass(frozen=True)
 class Kind:
-    """`recognises` is given a file's first bytes. `misleading` suffixes promise another format."""
+    """`recognises` gets a file's two ends. `misleading` suffixes promise another format."""
 
     name: str
     suffix: str
@@ -46,20 +58,25 @@ def _page(name: str, first_release_mark: bytes) -> Kind:
 
 
 def _holds_coverages(head: bytes) -> bool:
-    """A column of paths and then only decimals, which a user's own table of labels is not."""
+    """Paths, details and then only decimals, which a user's own table of labels is not."""
     if not head.startswith(b"path,"):
         return False
     whole_lines = head.rpartition(b"\n")[0].decode(errors="replace")
     try:
-        rows = list(islice(csv.reader(io.StringIO(whole_lines)), 1, 10))
+        rows = list(islice(csv.DictReader(io.StringIO(whole_lines)), 10))
     except csv.Error:
         return False
-    return all(re.fullmatch(r"(\d+\.\d+)?", cell) for row in rows for cell in row[1:])
+    cells = [cell for row in rows for title, cell in row.items() if title not in DETAILS]
+    return all(re.fullmatch(r"(\d+\.\d+)?", str(cell)) for cell in cells) and bool(cells)
 
 
 MODEL = Kind("model", ".safetensors", starts(rb'.{8}\{"__metadata__":\{"scenequery":'))
 SESSION = Kind("feedback session", ".json", starts(rb'\W*"format":\s*\d+,\s*"features":'))
 COVERAGES = Kind("CSV export", ".csv", _holds_coverages, IMAGE_SUFFIXES + OTHER_TABLE_SUFFIXES)
+FEATURES = Kind(
+    "GeoJSON export", ".geojson", starts(rb'\{"type": "\w+", "generator": "scenequery"')
+)
+PARQUET = Kind("Parquet export", ".parquet", starts(rb"PAR1.*scenequery export"))
 CONTACT_SHEET = _page("contact sheet", b'<input type="checkbox" id="patches" checked> Patches')
 REPORT = _page("report", b".table { max-height: 38rem; width: fit-content;")
 
@@ -106,6 +123,8 @@ def _check_replaceable(target: Path, kind: Kind, inputs: Iterable[StrPath | None
         raise SceneQueryError(f"{target} is an input, and would be lost. Name another file.")
     with target.open("rb") as file:
         head = file.read(HEAD_BYTES)
+        file.seek(max(file.tell(), target.stat().st_size - HEAD_BYTES))
+        head += file.read()
     if head and not kind.recognises(head):
         raise SceneQueryError(
             f"{target} is not an earlier {kind.name}, or is damaged, so it is not replaced. "

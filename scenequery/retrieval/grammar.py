@@ -11,7 +11,7 @@ A concept's name is matched whole and first, so it may hold any characters, and 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from scenequery.errors import SceneQueryError
 from scenequery.retrieval.lexicon import Lexicon, concept_name
@@ -51,8 +51,9 @@ def parse_query(text: str, lexicon: Lexicon) -> Query:
     return query
 
 
-def parse_sums(text: str, lexicon: Lexicon) -> list[tuple[str, ...]]:
+def parse_sums(text: str | Sequence[str], lexicon: Lexicon) -> list[tuple[str, ...]]:
     """Read a list of concepts and sums, as in `dog, tree + grass`."""
+    text = text if isinstance(text, str) else ", ".join(text)
     rest, sums = concept_name(text).strip(" ,"), list[tuple[str, ...]]()
     while rest or not sums:
         readings = (r for r in _sums(rest, lexicon) if r[1].lstrip()[:1] in ("", ","))

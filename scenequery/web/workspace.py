@@ -88,6 +88,7 @@ class Workspace:
                 shown.index.store.directory,
                 shown.labels.path.parent,
                 shown.index.exclude,
+                shown.index.tile or 0,
             )
             own.update(max_megapixels=self.max_megapixels, progress=progress)
         except (SceneQueryError, OSError) as error:

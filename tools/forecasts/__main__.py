@@ -5,8 +5,8 @@ import json
 import sys
 from dataclasses import asdict, replace
 
-from scenequery.retrieval.calibrated.error_model import FITTED, PATH, ErrorModel
-from tools.forecasts.fitting import RangeScores, fit_image_errors
+from scenequery.retrieval.calibrated.error_model import FITTED, PATH
+from tools.forecasts.fitting import RangeScores, fit_image_errors, fit_mean_drift
 from tools.forecasts.measuring import Figures, measure, pooled, table, worst
 from tools.forecasts.pairs import Pair, all_pairs
 
@@ -18,6 +18,7 @@ def fit(pairs: list[Pair]) -> None:
     errors = replace(FITTED, image=fit_image_errors(pairs, FITTED))
     for seed in range(ROUNDS):
         errors = replace(errors, shared=RangeScores(pairs, errors, seed).best(pairs))
+    errors = replace(errors, mean_drift=fit_mean_drift(pairs, errors))
     PATH.write_text(json.dumps(asdict(errors), indent=2) + "\n")
 
 
@@ -25,7 +26,8 @@ def measure_left_out(pairs: list[Pair]) -> None:
     scores, figures = RangeScores(pairs, FITTED), {}
     for source in dict.fromkeys(pair.source for pair in pairs):
         others = [pair for pair in pairs if pair.source != source]
-        errors = ErrorModel(fit_image_errors(others, FITTED), scores.best(others))
+        errors = replace(FITTED, image=fit_image_errors(others, FITTED), shared=scores.best(others))
+        errors = replace(errors, mean_drift=fit_mean_drift(others, errors))
         figures |= {pair: measure(pair, errors) for pair in pairs if pair.source == source}
     report(figures)
 
@@ -47,6 +49,9 @@ def report(figures: dict[Pair, Figures]) -> None:
     table("After 40 answers", kinds, answered)
     keys = [f"{figure} {key}" for figure in ("precision", "recall") for key in ("met", "refused")]
     table("Minimums", kinds, {key: pooled(key) for key in keys})
+    ways = "mean", "30 labels", "ppi_py", "labels alone"
+    keys = [f"{way} {key}" for way in ways for key in ("inside", "points")]
+    table("Means", kinds, {key: pooled(key) for key in keys})
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from scenequery.retrieval.calibrated.drift import Cases, Drift
 from scenequery.retrieval.calibrated.error_model import ErrorModel, ImageErrors, SharedErrors
 from scenequery.retrieval.calibrated.error_table import angle_of
 from scenequery.retrieval.calibrated.inquiry import Inquiry
+from scenequery.retrieval.calibrated.means import unlabelled_means
 from scenequery.retrieval.calibrated.outlook import look_ahead
 from scenequery.retrieval.calibrated.worlds import cause_draws, simulate
 from scenequery.retrieval.estimates import even_sample
@@ -21,6 +22,7 @@ BIN = 0.08
 OBSERVATIONS_A_PAIR = 1200
 QUERIES_A_PAIR = 14
 CANDIDATES, ELITE = 60, 8
+MEAN_DRIFTS = np.geomspace(0.1, 100, 100)
 MISS_RATE = 0.1
 LIMITS = {
     "phantom_absent": (0, 1),
@@ -105,3 +107,19 @@ def _scores(pair: Pair, errors: ErrorModel, candidates: list[SharedErrors]) -> n
             outside = np.maximum(low - actual, actual - high).clip(min=0)
             scores.append(np.mean(high - low + 2 / MISS_RATE * outside))
     return np.reshape(scores, (-1, len(candidates))).mean(axis=0)
+
+
+def fit_mean_drift(pairs: list[Pair], errors: ErrorModel) -> float:
+    """The least under which the intervals of means hold nine times in ten."""
+    needed = []
+    for subject in (subject for pair in pairs for subject in pair.subjects if subject.intervals):
+        whole, truth = np.zeros(len(subject.truth), int), subject.truth.mean()
+        none, one = (
+            unlabelled_means(subject.belief(replace(errors, mean_drift=d)), whole) for d in (0, 1)
+        )
+        variances = none.variance + MEAN_DRIFTS * (one.variance - none.variance)
+        low, high = replace(none, variance=variances).intervals()
+        needed.append(
+            MEAN_DRIFTS[np.append(((low <= truth) & (truth <= high))[:-1], True).argmax()]
+        )
+    return round(float(np.quantile(needed, 0.9)), 2)

@@ -2,19 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from importlib.util import find_spec
 
 import numpy as np
 
 from scenequery import UnreachableMinimumError
 from scenequery.pipeline.methods import select_calibrated
+from scenequery.retrieval.calibrated.belief import Belief
 from scenequery.retrieval.calibrated.error_model import ErrorModel
 from scenequery.retrieval.calibrated.inquiry import Inquiry
+from scenequery.retrieval.calibrated.means import Sample, Z, corrected_means, unlabelled_means
 from scenequery.retrieval.calibrated.outlook import Outlook, look_ahead
 from scenequery.retrieval.calibrated.ranking import Replies
+from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.goals import Goal
 from tools.forecasts.pairs import Pair
 
-BUDGET = 40
+BUDGET, LABELS, SAMPLES = 40, 30, 20
 MINIMUMS = {"precision": Goal(min_precision=0.8), "recall": Goal(min_recall=0.9)}
 
 Figures = dict[str, list[float]]
@@ -31,6 +35,7 @@ def measure(pair: Pair, errors: ErrorModel) -> Figures:
         figures["image inside, if shown"].append(
             np.mean(((low <= percent) & (percent <= high))[shown])
         )
+        _measure_means(figures, belief, subject.truth, random)
         for interval in subject.intervals:
             inquiry, relevant = Inquiry.within(belief, interval), interval.holds(subject.truth)
             outlook = look_ahead(inquiry)
@@ -97,6 +102,33 @@ def _by_importance_sampling(
         (hits / max(count, 1), hits / relevant.sum()), np.quantile(figures, [0.05, 0.95], axis=1).T
     )
     return {"F1": [2 * hits / (count + relevant.sum())], **held}
+
+
+def _measure_means(
+    figures: Figures, belief: Belief, truth: np.ndarray, random: np.random.Generator
+) -> None:
+    def note(way: str, ends: Iterable) -> None:
+        low, high = np.ravel(ends)
+        _note(
+            figures,
+            f"{way} ",
+            {"inside": [low <= truth.mean() <= high], "points": [100 * (high - low)]},
+        )
+
+    whole, estimates = np.zeros(len(truth), int), belief.images.coverage / FULL
+    note("mean", (prior := unlabelled_means(belief, whole)).intervals())
+    for _ in range(SAMPLES):
+        rows, rest = np.split(random.permutation(len(truth)), [LABELS])
+        sample = Sample(truth[rows], estimates[rows], whole[rows])
+        note("30 labels", corrected_means(estimates, whole, sample, prior).intervals())
+        note(
+            "labels alone",
+            sample.truth.mean() + np.array([-1, 1]) * Z * sample.truth.std() / LABELS**0.5,
+        )
+        if find_spec("ppi_py"):
+            from ppi_py import ppi_mean_ci
+
+            note("ppi_py", ppi_mean_ci(sample.truth, sample.estimate, estimates[rest], alpha=0.1))
 
 
 def _promised(outlook: Outlook, relevant: np.ndarray, goal: Goal) -> dict:

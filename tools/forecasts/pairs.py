@@ -4,11 +4,9 @@ import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import product
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from scenequery import Model
 from scenequery.experiments.stages import name_prefix
@@ -18,9 +16,10 @@ from scenequery.pipeline.config import DatasetConfig, TrainConfig
 from scenequery.pipeline.datasets.dataset import Dataset, read_datasets
 from scenequery.pipeline.datasets.source import files_under
 from scenequery.pipeline.training.described import Described, describe
-from scenequery.pipeline.training.evaluate import LEAST_RELEVANT, STANDARD_INTERVALS
+from scenequery.pipeline.training.evaluate import STANDARD_INTERVALS
 from scenequery.pipeline.training.fit import fit_model
 from scenequery.pipeline.training.held_out import in_words_of, opinion_of, without_training_images
+from scenequery.pipeline.training.trial import LEAST_RELEVANT
 from scenequery.retrieval.calibrated.belief import Belief, belief_from
 from scenequery.retrieval.calibrated.calibration import Calibration, TrackRecord
 from scenequery.retrieval.calibrated.error_model import ErrorModel
@@ -41,7 +40,7 @@ SOURCES = {
     "everyday": {"path": DATA / "everyday"},
     "objects": {"path": DATA / "objects"},
     "rooms": {"path": DATA / "rooms"},
-    "aerial": {"path": WORK / "tiles"},
+    "aerial": {"path": DATA / "aerial"},
 }
 
 
@@ -104,7 +103,9 @@ def _trained() -> Iterator[Pair]:
         ("aerial", "tiles", 3),
     ):
         images = _described(source)
-        scenes = np.unique(list(map(name_prefix, images.dataset.images)), return_inverse=True)[1]
+        scenes = np.unique(
+            [name_prefix(Path(scene)) for scene in images.dataset.scenes], return_inverse=True
+        )[1]
         for part in range(2):
             held = scenes % parts == part
             model = models[f"{source} {part}"] = _fit(images.subset(~held))
@@ -180,14 +181,17 @@ def _fit(images: Described) -> Model:
     shown = images.dataset.present.any(axis=(0, 1))
     concepts = np.compress(shown, images.dataset.concepts).tolist()
     # The word head has seen the masks of most of these sources.
-    return fit_model(images.with_concepts(concepts), TrainConfig(folds=3, start_from_words=False))
+    return fit_model(images.with_concepts(concepts), TrainConfig(folds=3, start_from_words=False))[
+        0
+    ]
 
 
 @cache
 def _described(source: str) -> Described:
-    if source == "aerial":
-        _cut_tiles(DATA / "aerial", SOURCES[source]["path"])
-    return describe(read_datasets(DatasetConfig(**SOURCES[source])), Extractor("mobilenet"))
+    tile = TILE if source == "aerial" else None
+    return describe(
+        read_datasets(DatasetConfig(**SOURCES[source]), tile=tile), Extractor("mobilenet")
+    )
 
 
 def _with_strangers(images: Described, count: int) -> Described:
@@ -205,16 +209,3 @@ def _with_strangers(images: Described, count: int) -> Described:
     return describe(
         Dataset(own.images + chosen, own.concepts, present, known, []), images.extractor
     )
-
-
-def _cut_tiles(source: Path, target: Path) -> None:
-    """Of a large scene, only the 20 tiles at its top left."""
-    for part, suffix in (("images", "jpg"), ("masks", "png")):
-        (target / part).mkdir(parents=True, exist_ok=True)
-        for path in files_under(source / part):
-            with Image.open(path) as scene:
-                across, down = min(scene.width // TILE, 5), min(scene.height // TILE, 4)
-                for x, y in product(range(across), range(down)):
-                    tile = scene.crop([TILE * edge for edge in (x, y, x + 1, y + 1)])
-                    tile.save(target / part / f"{path.stem}_{x}{y}.{suffix}", quality=92)
-    (target / "classes.txt").write_bytes((source / "classes.txt").read_bytes())

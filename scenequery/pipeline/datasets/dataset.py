@@ -14,6 +14,7 @@ from scenequery.pipeline.datasets.layout import open_source
 from scenequery.pipeline.datasets.shares import ImageShares, Meanings, measure_source
 from scenequery.pipeline.datasets.source import BACKGROUNDS, IGNORE, Source
 from scenequery.pipeline.photos.listing import Skipped
+from scenequery.pipeline.photos.tiles import split_tile
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.calibrated.calibration import MOST_UNKNOWN
 
@@ -88,6 +89,11 @@ class Dataset:
         measured = self.known.mean(axis=1) >= 1 - MOST_UNKNOWN - 1e-6
         return np.where(measured, self.present.mean(axis=1, dtype=np.float64).round(6), np.nan)
 
+    @property
+    def scenes(self) -> list[str]:
+        """Each image's file, which a scene's tiles share."""
+        return [split_tile(image)[0] for image in self.images]
+
     def mean_coverage(self) -> dict[str, float]:
         """Each concept's coverage in percent, averaged over the images that label it."""
         labelled = self.known.any(axis=1).sum(axis=0).clip(min=1)
@@ -121,10 +127,12 @@ def read_datasets(
     grid: int = 10,
     meanings: Meanings | None = None,
     progress: Progress = silent,
+    tile: int | None = None,
 ) -> Dataset:
     """Read and join folders, label files, or the datasets that a TOML config lists.
 
-    `meanings` renames classes that the dataset's own config says nothing about.
+    `meanings` renames classes that the dataset's own config says nothing about. With a
+    `tile` size, each tile of an image is an image of the dataset.
     """
     configs = dataset_configs(datasets)
     if not configs:
@@ -137,9 +145,11 @@ def read_datasets(
         rules = _meanings(source, config, meanings or {})
         if not (concepts := [c for meaning in rules.values() for c in meaning if c != IGNORE]):
             raise SceneQueryError(f"{config.path} has no class but background and unknown.")
-        measured, skipped = measure_source(source, rules, grid, progress)
+        measured, skipped = measure_source(source, rules, grid, tile, progress)
         vocabulary += concepts
-        images += measured
+        images += [
+            part for image in measured for part in (image.tiles(grid, tile) if tile else [image])
+        ]
         readings.append(_reading(config, source, rules, measured, skipped))
     return _joined(images, list(dict.fromkeys(vocabulary)), readings)
 

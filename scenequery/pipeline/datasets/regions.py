@@ -38,19 +38,20 @@ class Region:
     def without(self, other: "Region") -> "Region":
         return union([self.complement(), other]).complement()
 
-    def pooled(self, grid: int) -> np.ndarray:
-        """The share of each patch, shape (grid * grid,). A straddling pixel counts by its area."""
+    def pooled(self, down: int, across: int | None = None) -> np.ndarray:
+        """The share of each patch, row by row. A straddling pixel counts by its area."""
+        across = across or down
         if not len(self.edges):
-            return np.zeros(grid * grid, np.float32)
+            return np.zeros(down * across, np.float32)
         width, height = self.canvas
         first, last = int(self.edges[0]) // height, min(int(self.edges[-1]) // height + 1, width)
         # How much of the region comes before each edge, and so before each border of a patch.
         before_edges = np.zeros(len(self.edges))
         before_edges[1::2] = self.edges[1::2] - self.edges[::2]
-        borders = np.arange(first * grid, last * grid + 1) * (height / grid)
+        borders = np.arange(first * down, last * down + 1) * (height / down)
         before = np.interp(borders, self.edges, before_edges.cumsum())
-        filled = (before[1:] - before[:-1]).reshape(-1, grid) * (grid / height)
-        shares = overlap_weights(width, grid)[:, first:last] @ filled.astype(np.float32)
+        filled = (before[1:] - before[:-1]).reshape(-1, down) * (down / height)
+        shares = overlap_weights(width, across)[:, first:last] @ filled.astype(np.float32)
         return np.minimum(shares.T.ravel(), 1)
 
     def resized(self, canvas: Size) -> "Region":

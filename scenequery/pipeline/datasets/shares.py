@@ -2,7 +2,8 @@
 
 import threading
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from scenequery.pipeline.datasets.regions import Region, union
 from scenequery.pipeline.datasets.source import IGNORE, Regions, Sample, Source
 from scenequery.pipeline.photos.decoding import upright_size
 from scenequery.pipeline.photos.listing import Skipped
+from scenequery.pipeline.photos.tiles import tile_counts, tiles_of
 from scenequery.pipeline.workers import Progress, map_in_threads
 
 Meanings = dict[str, list[str]]
@@ -30,20 +32,44 @@ class ImageShares:
     known: np.ndarray
     known_of: dict[str, np.ndarray]
     """Replaces `known` for a concept that was drawn where the others are unknown."""
+    size: tuple[int, int] = (0, 0)
+
+    def tiles(self, grid: int, tile: int) -> list["ImageShares"]:
+        """Of an image that was measured with `grid` patches each way in every tile."""
+        across, down = tile_counts(self.size, tile)
+
+        def cut(shares: np.ndarray, number: int) -> np.ndarray:
+            return shares.reshape(down, grid, across, grid)[
+                number // across, :, number % across
+            ].ravel()
+
+        return [
+            replace(
+                self,
+                sample=replace(self.sample, image=Path(path)),
+                present={name: cut(shares, number) for name, shares in self.present.items()},
+                known=cut(self.known, number),
+                known_of={name: cut(shares, number) for name, shares in self.known_of.items()},
+            )
+            for number, path in enumerate(tiles_of(str(self.sample.image), self.size, tile))
+        ]
 
 
 def measure_source(
-    source: Source, meanings: Meanings, grid: int, progress: Progress
+    source: Source, meanings: Meanings, grid: int, tile: int | None, progress: Progress
 ) -> tuple[list[ImageShares], list[Skipped]]:
     scopes, one_at_a_time = _concept_scopes(source, meanings), threading.Lock()
 
     def measure(sample: Sample) -> ImageShares | Skipped:
         try:
-            regions = list(sample.draw(upright_size(sample.image)))
+            regions = list(sample.draw(size := upright_size(sample.image)))
         except UnreadableImageError as error:
             return Skipped(str(sample.image), str(error))
         with one_at_a_time:  # On arrays this small, threads would only fight over the GIL.
-            return _measure(sample, regions, meanings, scopes[sample.scope], grid)
+            across, down = tile_counts(size, tile) if tile else (1, 1)
+            shape = grid * down, grid * across
+            shares = _measure(sample, regions, meanings, scopes[sample.scope], shape)
+            return replace(shares, size=size)
 
     results = map_in_threads(measure, source.samples, "Reading labels", progress)
     images = [result for result in results if isinstance(result, ImageShares)]
@@ -73,7 +99,11 @@ def _concept_scopes(
 
 
 def _measure(
-    sample: Sample, labels: Regions, meanings: Meanings, scope: frozenset[str], grid: int
+    sample: Sample,
+    labels: Regions,
+    meanings: Meanings,
+    scope: frozenset[str],
+    shape: tuple[int, int],
 ) -> ImageShares:
     drawn, meant = defaultdict(list), defaultdict[str, list[Region]](list)
     for name, region in labels:
@@ -86,13 +116,13 @@ def _measure(
                 meant[concept].append(region)
     regions = {concept: union(parts) for concept, parts in meant.items()}
     ignored = regions.pop(IGNORE, None)
-    present = {concept: region.pooled(grid) for concept, region in regions.items()}
+    present = {concept: region.pooled(*shape) for concept, region in regions.items()}
     known_of = {concept: present[concept] for concept in present.keys() - scope}
     if ignored is None:
-        known = np.ones(grid * grid, np.float32)
+        known = np.ones(shape[0] * shape[1], np.float32)
         return ImageShares(sample, classes, 0, scope, present, known, known_of)
-    known = ignored.complement().pooled(grid)
+    known = ignored.complement().pooled(*shape)
     for concept in regions.keys() & scope:
         if (still_unknown := ignored.without(regions[concept])).share < ignored.share:
-            known_of[concept] = still_unknown.complement().pooled(grid)
+            known_of[concept] = still_unknown.complement().pooled(*shape)
     return ImageShares(sample, classes, ignored.share, scope, present, known, known_of)

@@ -27,6 +27,7 @@ from scenequery.pipeline.index.array_files import (
 from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.index.store import Store, as_rows
 from scenequery.pipeline.photos.listing import Skipped
+from scenequery.pipeline.photos.tiles import Box, split_tile
 from scenequery.retrieval.facts import FileFacts
 from scenequery.retrieval.groups import look_alikes
 
@@ -79,6 +80,18 @@ class Catalogue:
     def paths(self, folder: Path, rows: np.ndarray) -> list[str]:
         prefix, text = os.fsencode(os.path.join(folder, "")), self.name_text.data
         return [os.fsdecode(prefix + text[a:b]) for a, b in self.name_spans[rows].tolist()]
+
+    def names(self, rows: np.ndarray) -> list[str]:
+        """Within the folder."""
+        return [os.fsdecode(bytes(self.name_text[a:b])) for a, b in self.name_spans[rows].tolist()]
+
+    def boxes(self, rows: np.ndarray) -> list[Box]:
+        """Each tile's, and for a whole image all of it."""
+        sizes = zip(self.facts.width[rows].tolist(), self.facts.height[rows].tolist(), strict=True)
+        return [
+            split_tile(n)[1] or Box(0, 0, *size)
+            for n, size in zip(self.names(rows), sizes, strict=True)
+        ]
 
     def digests_of(self, rows: np.ndarray | Sequence[int]) -> list[bytes]:
         return self.digests[np.asarray(rows, int)].view(f"V{DIGEST_BYTES}").ravel().tolist()

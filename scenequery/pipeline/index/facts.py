@@ -7,6 +7,7 @@ from scenequery.errors import UnavailableImageError
 from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.photos.companions import sidecar_of
 from scenequery.pipeline.photos.listing import Listing
+from scenequery.pipeline.photos.tiles import split_tile
 from scenequery.pipeline.workers import Progress, map_in_threads, silent
 
 FILES_A_TASK = 100
@@ -22,7 +23,9 @@ def update_facts(table: FileTable, listing: Listing, progress: Progress) -> bool
     wanted = [
         (name, stamp, sidecar)
         for name, stamp, was_read, old in table.sidecars(unread_only=not sidecars)
-        for sidecar in [sidecar_of(name, sidecars) if os.path.dirname(name) in folders else None]
+        for sidecar in [
+            sidecar_of(split_tile(name)[0], sidecars) if os.path.dirname(name) in folders else None
+        ]
         if not was_read or sidecar != old
     ]
 
@@ -34,7 +37,7 @@ def update_facts(table: FileTable, listing: Listing, progress: Progress) -> bool
             paths = (os.path.join(table.folder, each) for each in (name, sidecar) if each)
             try:
                 rows.append((name, stamp, sidecar, *read_metadata(*paths)))
-            except UnavailableImageError:
+            except (UnavailableImageError, OSError):
                 continue
         return rows
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from scenequery.pipeline.database import Database
 from scenequery.pipeline.photos.listing import Listing
+from scenequery.pipeline.photos.tiles import split_tile
 
 Excluded = Callable[[str], bool]
 
@@ -34,10 +35,16 @@ class File(NamedTuple):
 class FileTable:
     """The files under one folder, less those that are excluded. Names are relative to it."""
 
-    def __init__(self, database: Database, folder: Path, excluded: Excluded | None = None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        folder: Path,
+        excluded: Excluded | None = None,
+        tile: int | None = None,
+    ) -> None:
         self.database, self.folder, self._excluded = database, folder, excluded
-        # Every path under a folder sorts between these two.
-        self._low = low = os.fsencode(os.path.join(folder, ""))
+        # Each size of tile has paths of its own. All those under a folder sort between these two.
+        self._low = low = os.fsencode((f"{tile}px " if tile else "") + os.path.join(folder, ""))
         self._span = {"low": low, "high": low[:-1] + bytes([low[-1] + 1])}
 
     def revision(self) -> int:
@@ -150,7 +157,9 @@ class FileTable:
             cursor = connection.execute(query, self._span | values)
             while block := cursor.fetchmany(ROWS_AT_ONCE):
                 if excluded := self._excluded:
-                    block = [row for row in block if not excluded(os.fsdecode(row[0]))]
+                    block = [
+                        row for row in block if not excluded(split_tile(os.fsdecode(row[0]))[0])
+                    ]
                 yield block
 
 

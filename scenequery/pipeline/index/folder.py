@@ -1,6 +1,7 @@
 """A folder of images as the index knows it under one model."""
 
 import os
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,14 @@ from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.index.store import Store
 from scenequery.pipeline.index.update import Resources, update_index
 from scenequery.pipeline.model import Model
-from scenequery.pipeline.photos.listing import Skipped, content_digest, exclusion, list_files
+from scenequery.pipeline.photos.listing import (
+    Listing,
+    Skipped,
+    content_digest,
+    exclusion,
+    list_files,
+)
+from scenequery.pipeline.photos.tiles import checked_tile, split_tile, tiles_of
 from scenequery.pipeline.workers import Progress
 
 
@@ -47,13 +55,18 @@ class IndexReport:
 class IndexedFolder:
     """`path` is as the user gave it, and `root` is where that leads."""
 
-    def __init__(self, folder: StrPath, model: Model, store: Store, exclude: Sequence[str]) -> None:
+    def __init__(
+        self, folder: StrPath, model: Model, store: Store, exclude: Sequence[str], tile: int | None
+    ) -> None:
         self.path = Path(os.path.abspath(Path(folder).expanduser()))
         self.root, self.model, self.store = self.path.resolve(), model, store
         self.exclude = [exclude] if isinstance(exclude, str) else list(exclude)
         excluded = exclusion(self.exclude) if self.exclude else None
-        self.files = FileTable(store.database, self.root, excluded)
-        scope = xxhash.xxh3_64_hexdigest(os.fsencode("\0".join([str(self.root), *self.exclude])))
+        self.tile = checked_tile(model.tile if tile is None else tile)
+        self.files = FileTable(store.database, self.root, excluded, self.tile)
+        scope = xxhash.xxh3_64_hexdigest(
+            os.fsencode("\0".join([f"{self.tile}{self.root}", *self.exclude]))
+        )
         self.home = store.directory / "columns" / f"{model.extractor.key}-{scope}"
         self._catalogue: Catalogue | None = None
 
@@ -80,12 +93,15 @@ class IndexedFolder:
         distrust(self.home)
         catalogue = saved_catalogue(self.home, self.files)
         if catalogue is None or not catalogue.is_complete_for(state):
+            listing = _in_tiles(listing, self.root, self.tile, resources) if self.tile else listing
             indexed, settled = update_index(
                 self.store, self.files, listing, self.model, resources, progress
             )
             catalogue = saved_catalogue(self.home, self.files)
             if catalogue is None or catalogue.unseen:
                 catalogue = self._build()
+            # What could not be cut into tiles has no row, and is found again only by trying.
+            settled &= not (self.tile and listing.unreadable)
             if settled and len(catalogue) + len(catalogue.skipped) == len(listing.names):
                 catalogue.mark_complete_for(state)
         self._catalogue = catalogue
@@ -125,9 +141,24 @@ class IndexedFolder:
         """An image's path, given from the working folder or from this one, and its digest."""
         path = Path(image).expanduser()
         for candidate in (path, self.path / path):
-            if candidate.is_file():
+            if os.path.isfile(split_tile(candidate)[0]):
                 return candidate, content_digest(candidate)
         raise SceneQueryError(f"There is no image at {image}.")
 
     def _build(self) -> Catalogue:
         return build_catalogue(self.home, self.store, self.files, self.model.extractor.key)
+
+
+def _in_tiles(listing: Listing, root: Path, tile: int, resources: Resources) -> Listing:
+    from scenequery.pipeline.photos.formats.windows import tiled_size
+
+    tiled = replace(listing, names=[], stamps=array("q"), unreadable=list(listing.unreadable))
+    for name, stamp in zip(listing.names, listing.stamps, strict=True):
+        try:
+            names = tiles_of(name, tiled_size(str(root / name), resources.max_megapixels), tile)
+        except SceneQueryError as error:
+            tiled.unreadable.append(Skipped(str(root / name), str(error)))
+        else:
+            tiled.names += names
+            tiled.stamps.extend([stamp] * len(names))
+    return tiled

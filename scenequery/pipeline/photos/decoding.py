@@ -2,6 +2,7 @@
 
 import io
 import os
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -9,9 +10,12 @@ from PIL import Image
 from scenequery.errors import UnreadableImageError
 from scenequery.pipeline.photos.colour import conversion_of
 from scenequery.pipeline.photos.formats.dispatch import frame_size, read_frame
+from scenequery.pipeline.photos.formats.windows import FULL_SIZE, read_tile
+from scenequery.pipeline.photos.frames import Frame
 from scenequery.pipeline.photos.listing import MAX_MEGAPIXELS
 from scenequery.pipeline.photos.opening import ImageSource, open_header, opened, reading, upright
 from scenequery.pipeline.photos.picture import Picture, colours_and_alpha, picture_of
+from scenequery.pipeline.photos.tiles import split_tile
 
 __all__ = [
     "ImageSource",
@@ -19,6 +23,7 @@ __all__ = [
     "opened",
     "read_picture",
     "read_square",
+    "save_tile",
     "thumbnail",
     "upright",
     "upright_size",
@@ -29,6 +34,8 @@ _CHECKED_SIDE = 160
 
 
 def read_picture(source: ImageSource, side: int, max_megapixels: float = MAX_MEGAPIXELS) -> Picture:
+    if frame := _tile_frame(source, side, max_megapixels):
+        return picture_of(frame, side)
     with reading(source) as file:
         return picture_of(read_frame(file, side, max_megapixels), side)
 
@@ -42,17 +49,32 @@ def read_square(
 
 def thumbnail(source: ImageSource, longest: int, max_megapixels: float = MAX_MEGAPIXELS) -> bytes:
     """A JPEG of the image that is at most `longest` pixels each way, without its metadata."""
-    with reading(source) as file:
-        size = frame_size(file, max_megapixels)
-        # Readers keep half as much again as they are asked for, which a thumbnail can do without.
-        frame = read_frame(file, longest * min(size) // max(size) * 2 // 3 + 2, max_megapixels)
-        frame.image.thumbnail((longest, longest))
+    if (frame := _tile_frame(source, longest, max_megapixels)) is None:
+        with reading(source) as file:
+            size = frame_size(file, max_megapixels)
+            # Readers keep half as much again as they are asked for, which is not needed here.
+            frame = read_frame(file, longest * min(size) // max(size) * 2 // 3 + 2, max_megapixels)
+    frame.image.thumbnail((longest, longest))
+    image, alpha = colours_and_alpha(frame.image, frame.to_srgb)
+    if alpha is not None:
+        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    image.info.clear()
+    image.save(jpeg := io.BytesIO(), "JPEG", quality=82)
+    return jpeg.getvalue()
+
+
+def save_tile(tile: str, target: Path) -> None:
+    """As a PNG of its own."""
+    if frame := _tile_frame(tile, FULL_SIZE, np.inf):
         image, alpha = colours_and_alpha(frame.image, frame.to_srgb)
         if alpha is not None:
-            image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
-        image.info.clear()
-        image.save(jpeg := io.BytesIO(), "JPEG", quality=82)
-        return jpeg.getvalue()
+            image.putalpha(alpha)
+        image.save(target, "PNG")
+
+
+def _tile_frame(source: ImageSource, side: int, max_megapixels: float) -> Frame | None:
+    path, box = split_tile(source) if isinstance(source, str | os.PathLike) else ("", None)
+    return read_tile(path, box, side, max_megapixels) if box else None
 
 
 def upright_size(source: ImageSource) -> tuple[int, int]:

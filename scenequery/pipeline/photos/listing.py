@@ -2,11 +2,12 @@
 
 import os
 import re
+import threading
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from itertools import compress, islice
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import xxhash
 
 from scenequery.errors import SceneQueryError
 from scenequery.pipeline.photos.companions import RAW_SUFFIXES, is_housekeeping, paired_raws
+from scenequery.pipeline.photos.tiles import split_tile
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
@@ -23,6 +25,8 @@ IMAGE_SUFFIXES = (
 MAX_MEGAPIXELS = 300.0
 MAX_COUNTED_ENTRIES = 2000
 """How far the folders that are passed over are looked into, only to count their images."""
+
+_one_scene_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,24 @@ def exclusion(globs: Iterable[str]) -> Callable[[str], bool]:
 
 
 def content_digest(path: str | Path) -> bytes:
-    """The 16 bytes by which the index and the label store know a file's content."""
+    """The 16 bytes by which the index and the label store know a file's content, or a tile's."""
+    file, box = split_tile(path)
+    if box is None:
+        return _file_digest(file)
+    with _one_scene_at_a_time:
+        return xxhash.xxh3_128_digest(
+            _scene_digest(file, stamp_of(os.stat(file))) + f"{[*box]}".encode()
+        )
+
+
+def is_unchanged(path: str, stamp: int) -> bool:
+    try:
+        return stamp_of(os.stat(split_tile(path)[0])) == stamp
+    except OSError:
+        return False
+
+
+def _file_digest(path: str) -> bytes:
     digest = xxhash.xxh3_128()
     with open(path, "rb", buffering=0) as file:
         while block := file.read(1 << 18):
@@ -124,11 +145,9 @@ def content_digest(path: str | Path) -> bytes:
     return digest.digest()
 
 
-def is_unchanged(path: str, stamp: int) -> bool:
-    try:
-        return _stamp(os.stat(path)) == stamp
-    except OSError:
-        return False
+@lru_cache(maxsize=64)
+def _scene_digest(path: str, stamp: int) -> bytes:
+    return _file_digest(path)
 
 
 def _add_files(
@@ -153,7 +172,7 @@ def _add_files(
                 if not status.st_ctime_ns:  # Python 3.12.0 to 3.12.2 leaves it out on Windows.
                     status = os.stat(entry.path)
                 if entry.is_file():
-                    stamps.append(_stamp(status))
+                    stamps.append(stamp_of(status))
                     names.append(path)
             elif name.endswith(".json"):
                 listing.sidecars.append(prefix + name)
@@ -190,6 +209,6 @@ def _identity(directory: str | Path) -> tuple[int, int | str]:
     return status.st_dev, status.st_ino or os.path.realpath(directory)
 
 
-def _stamp(status: os.stat_result) -> int:
+def stamp_of(status: os.stat_result) -> int:
     # The change time catches an edit that restored the size and the modification time.
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))

@@ -5,6 +5,7 @@ import os
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,10 @@ from PIL import ExifTags, Image
 
 from scenequery.errors import UnavailableImageError, UnreadableImageError
 from scenequery.pipeline.photos.formats.dispatch import frame_size
+from scenequery.pipeline.photos.geography import placement_of
+from scenequery.pipeline.photos.listing import stamp_of
 from scenequery.pipeline.photos.opening import first_bytes, open_header, reading, turned_size
+from scenequery.pipeline.photos.tiles import split_tile
 
 LARGEST_SIDECAR = 1 << 20
 RAW_HEAD = 1 << 20
@@ -31,6 +35,21 @@ class Metadata(NamedTuple):
 
 
 def read_metadata(path: str, sidecar: str | None = None) -> Metadata:
+    """A tile has its file's time, and its own size. Its position is its centre, if known."""
+    path, box = split_tile(path)
+    found = _of_scene(path, sidecar, stamp_of(os.stat(path))) if box else _of_file(path, sidecar)
+    if placement := placement_of(path):
+        east, north = placement.centre(box)
+        found = found._replace(latitude=north, longitude=east)
+    return found._replace(width=box.width, height=box.height) if box else found
+
+
+@lru_cache(maxsize=4)
+def _of_scene(path: str, sidecar: str | None, stamp: int) -> Metadata:
+    return _of_file(path, sidecar)
+
+
+def _of_file(path: str, sidecar: str | None) -> Metadata:
     """The photo's own word comes first, since a sidecar's time is in UTC."""
     try:
         with reading(path) as file:

@@ -1,31 +1,31 @@
-"""A collection or an answer as a table, or as a folder of links."""
+"""Every image's coverages as a table: CSV, GeoJSON or Parquet."""
 
-import filecmp
+import json
 import os
-import shutil
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
-from scenequery.errors import SceneQueryError
+from scenequery.errors import GEO_EXTRA, SceneQueryError
 from scenequery.files import StrPath, replacing
 from scenequery.pipeline.model import BLANK, ModelLike
-from scenequery.pipeline.outputs import COVERAGES, output_file, output_folder
-from scenequery.pipeline.search.answer import BLOCK
+from scenequery.pipeline.outputs import COVERAGES, FEATURES, PARQUET, output_file
+from scenequery.pipeline.photos.tiles import Box, split_tile
 from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
-from scenequery.pipeline.search.results import Results
 from scenequery.pipeline.spreadsheet import write_csv
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.grammar import parse_sums
 
-Table = Iterator[Sequence[object]]
-Column = tuple[str, np.ndarray | None, float]
-"""A heading, the values unless they cannot be given, and their factor to percent."""
+BLOCK = 16_384
+KINDS = {kind.suffix: kind for kind in (COVERAGES, FEATURES, PARQUET)}
+
+Columns = dict[str, Callable[[np.ndarray], np.ndarray]]
+"""Each gives its values in some rows. What is not known is NaN or NaT."""
 
 
 def export(
@@ -34,131 +34,170 @@ def export(
     *,
     concepts: str | Sequence[str] | None = None,
     ranges: bool = False,
+    details: bool = False,
     model: ModelLike = None,
     index: StrPath | None = None,
     exclude: Sequence[str] = (),
+    tile: int | None = None,
     update: bool | None = None,
     progress: Progress = silent,
 ) -> None:
-    """Write a CSV of every image's estimated coverages in percent, with 90% ranges if asked.
+    """Write every image's estimated coverages in percent, in the format that the suffix names.
 
-    `concepts` are words or sums, as in "dog, tree + grass". The default is the featured ones.
+    `concepts` are words or sums, as in "dog, tree + grass"; the default is the featured ones.
+    `ranges` adds their 90% ranges, and `details` each image's folder, time and position.
     """
     if isinstance(output, str | os.PathLike):
-        output = output_file(output, COVERAGES)
-    collection = opened_collection(folder, model, index, exclude, update, progress)
+        output = table_file(output)
+    collection = opened_collection(folder, model, index, exclude, tile, update, progress)
     if not len(collection):
         raise SceneQueryError(f"There is no readable image to export under {collection.folder}.")
-    table = _coverage_table(collection, _columns(collection, concepts, ranges, progress))
+    columns = _columns(collection, concepts, ranges, details, progress)
     if not isinstance(output, Path):
-        write_csv(output, table)
+        _write_csv(output, collection, columns)
         return
-    with (
-        replacing(output) as draft,
-        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
-        write_csv(file, table)
+    with replacing(output) as draft:
+        if (suffix := output.suffix.lower()) == PARQUET.suffix:
+            _write_parquet(draft, collection, columns)
+            return
+        with draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+            (_write_features if suffix == FEATURES.suffix else _write_csv)(
+                file, collection, columns
+            )
+
+
+def table_file(path: StrPath) -> Path:
+    kind = KINDS.get(Path(path).suffix.lower(), COVERAGES)
+    if kind is PARQUET and not find_spec("pyarrow"):
+        raise SceneQueryError(f"Parquet needs {GEO_EXTRA}.")
+    return output_file(path, kind)
 
 
 def _columns(
-    collection: Collection, concepts: str | Sequence[str] | None, ranges: bool, progress: Progress
-) -> list[Column]:
-    if concepts is None:
-        sums: list[tuple[str, ...]] = [(name,) for name in collection.featured]
+    collection: Collection,
+    concepts: str | Sequence[str] | None,
+    ranges: bool,
+    details: bool,
+    progress: Progress,
+) -> Columns:
+    if concepts is not None:
+        sums = parse_sums(concepts, collection.lexicon)
+    else:
+        sums = [(name,) for name in collection.featured]
         # Blank is a column only where it explains why an image's shares are small.
         if collection.coverage([*sums, (BLANK,)], progress)[-1].max() >= FULL / 100:
             sums = list(dict.fromkeys([*sums, (BLANK,)]))
-    else:
-        sums = parse_sums(
-            concepts if isinstance(concepts, str) else ", ".join(concepts), collection.lexicon
-        )
-    columns: list[Column] = []
+    shares: Columns = {}
     for names, coverage in zip(sums, collection.coverage(sums, progress), strict=True):
-        columns.append((name := " + ".join(names), coverage, 100 / FULL))
+        shares[name := " + ".join(names)] = partial(_percent, coverage, 100 / FULL)
         if ranges:
             belief = collection.belief(collection.parts(names))
-            low, high = (None, None) if belief.obstacle else belief.coverage_range()
-            columns += [(f"{name}_low", low, 1), (f"{name}_high", high, 1)]
-    return columns
+            low, high = belief.coverage_range() * (np.nan if belief.obstacle else 1)
+            shares |= {
+                f"{name}_low": partial(_percent, low, 1),
+                f"{name}_high": partial(_percent, high, 1),
+            }
 
-
-def _coverage_table(collection: Collection, columns: list[Column]) -> Table:
-    yield ["path", *(name for name, _, _ in columns)]
-    for start in range(0, len(collection), BLOCK):
-        rows = np.arange(start, min(start + BLOCK, len(collection)))
-        cells = [
-            [""] * len(rows) if values is None else (values[rows] * scale).round(2).tolist()
-            for _, values, scale in columns
-        ]
-        yield from zip(collection.paths(rows), *cells, strict=True)
-
-
-def link_to(answer: Results, folder: StrPath) -> list[Path]:
-    """Link each selected image into a folder. A name that is taken gets a number.
-
-    Where symbolic links are not allowed, as for most Windows users, it makes hard links, and
-    failing those, copies. `describe_links` says which.
-    """
-    target = link_folder(folder, answer.collection)
-    target.mkdir(parents=True, exist_ok=True)
-    links, tried = dict[Path, None](), dict[str, Iterator[int]]()
-    for source in map(Path, answer.paths):
-        for number in tried.setdefault(source.name, count(1)):
-            link = target / (
-                source.name if number == 1 else f"{source.stem}-{number}{source.suffix}"
-            )
-            if not os.path.lexists(link):
-                _link(link, source)
-            elif link in links or not _stands_for(link, source):
-                continue
-            links[link] = None
-            break
-    return list(links)
-
-
-def link_folder(folder: StrPath, collection: Collection) -> Path:
-    """The path, once it is known to be fit for links to this collection's images."""
-    target = output_folder(folder)
-    if target.resolve().is_relative_to(collection.index.root):
-        raise SceneQueryError(
-            f"{target} is inside the searched folder, where the links would be found as photos. "
-            "Choose a folder outside it."
-        )
-    return target
-
-
-def describe_links(links: Sequence[Path]) -> str:
-    """What `link_to` made, in plain words."""
-
-    def kind(link: Path) -> str:
-        if link.is_symlink():
-            return "symbolic links"
-        shared = link.stat().st_nlink > 1
-        return (
-            "hard links (editing one edits the photo; deleting one does not)"
-            if shared
-            else "copies"
+    def files(rows: np.ndarray) -> np.ndarray:
+        paths = collection.paths(rows)
+        return np.array(
+            [split_tile(p)[0] for p in paths] if collection.index.tile else paths, object
         )
 
-    counts = Counter(map(kind, links))
-    return " and ".join(f"{number:,} as {name}" for name, number in counts.items()) or "none"
+    about, facts = {"path": files} | _boxes(collection), collection.catalogue.facts
+    extra: Columns = {}
+    if details:
+        folders = np.array([name.rstrip("/") for name in facts.folders], object)
+        extra["folder"] = lambda rows: folders[facts.folder[rows]]
+        extra |= {name: getattr(facts, name).take for name in ("taken", "latitude", "longitude")}
+    foreign = collection.belief(collection.parts(collection.model.featured[:1])).foreign()
+    if details or foreign.any():
+        extra["foreign"] = foreign.take
+    taken = {*about, *extra}
+    return (
+        about
+        | {f"{name}_share" if name in taken else name: f for name, f in shares.items()}
+        | extra
+    )
 
 
-def _link(link: Path, source: Path) -> None:
-    for make, original in ((link.symlink_to, source), (link.hardlink_to, source.resolve())):
-        try:
-            return make(original)
-        except FileExistsError:
-            raise
-        except OSError:
-            continue  # No privilege, a file system without such links, or another drive.
-    with replacing(link) as draft:
-        shutil.copyfile(source, draft)
-    return shutil.copystat(source, link)
+def _percent(values: np.ndarray, scale: float, rows: np.ndarray) -> np.ndarray:
+    return (values[rows].astype(float) * scale).round(2)
 
 
-def _stands_for(link: Path, source: Path) -> bool:
-    """Whether an earlier run could have left this for the image."""
-    if link.is_symlink():
-        return os.path.realpath(link) == os.path.realpath(source)
-    return source.exists() and (link.samefile(source) or filecmp.cmp(link, source, shallow=False))
+def _boxes(collection: Collection) -> Columns:
+    if not collection.index.tile:
+        return {}
+    boxes = np.array(collection.catalogue.boxes(np.arange(len(collection))))
+    return {name: column.take for name, column in zip(Box._fields, boxes.T, strict=True)}
+
+
+def _blocks(collection: Collection) -> Iterator[np.ndarray]:
+    return iter(np.array_split(np.arange(len(collection)), -(-len(collection) // BLOCK)))
+
+
+def _plain_rows(columns: Columns, rows: np.ndarray) -> Iterator[tuple]:
+    """With None for what is not known, and times as text."""
+
+    def plain(values: np.ndarray) -> list:
+        if values.dtype.kind not in "fM":
+            return values.tolist()
+        shown = values.astype(str if values.dtype.kind == "M" else float).astype(object)
+        return np.where(np.isnan(values), None, shown).tolist()  # type: ignore[call-overload]
+
+    return zip(*(plain(column(rows)) for column in columns.values()), strict=True)
+
+
+def _write_csv(file: IO[str], collection: Collection, columns: Columns) -> None:
+    write_csv(file, [columns])
+    for rows in _blocks(collection):
+        write_csv(file, _plain_rows(columns, rows))
+
+
+def _write_features(file: IO[str], collection: Collection, columns: Columns) -> None:
+    """A georeferenced image or tile is a polygon, and a photo with a position is a point."""
+    from scenequery.pipeline.photos.geography import placement_of
+
+    facts, separator = collection.catalogue.facts, "\n"
+    file.write('{"type": "FeatureCollection", "generator": "scenequery", "features": [')
+    for rows in _blocks(collection):
+        for row, path, cells in zip(
+            rows, collection.paths(rows), _plain_rows(columns, rows), strict=True
+        ):
+            source, box = split_tile(path)
+            geometry: Any = None
+            if placement := placement_of(source):
+                geometry = {"type": "Polygon", "coordinates": [placement.outline(box)]}
+            elif np.isfinite(facts.latitude[row]):
+                geometry = {
+                    "type": "Point",
+                    "coordinates": [facts.longitude[row], facts.latitude[row]],
+                }
+            elif source.lower().endswith((".tif", ".tiff")) and not find_spec("rasterio"):
+                raise SceneQueryError(f"Finding where {source} lies needs {GEO_EXTRA}.")
+            feature = {
+                "type": "Feature",
+                "geometry": geometry,
+                "properties": dict(zip(columns, cells, strict=True)),
+            }
+            file.write(separator + json.dumps(feature))
+            separator = ",\n"
+    file.write("\n]}\n")
+
+
+def _write_parquet(path: Path, collection: Collection, columns: Columns) -> None:
+    import pyarrow
+    from pyarrow import parquet
+
+    def array(values: np.ndarray) -> Any:
+        if values.dtype == object:  # Parquet's text must be valid Unicode.
+            return [os.fsencode(text).decode(errors="backslashreplace") for text in values]
+        return pyarrow.array(values, from_pandas=True)
+
+    def table(rows: np.ndarray) -> Any:
+        content = {name: array(column(rows)) for name, column in columns.items()}
+        return pyarrow.table(content, metadata={"generator": "scenequery export"})
+
+    with parquet.ParquetWriter(path, table(np.arange(1)).schema) as writer:
+        for rows in _blocks(collection):
+            writer.write_table(table(rows))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from scenequery.pipeline.methods import Selection
+from scenequery.pipeline.photos.tiles import Box, split_tile
 from scenequery.pipeline.search.concepts import Concept
 from scenequery.pipeline.search.narrowing import Narrowing
 from scenequery.pipeline.search.results import Results
@@ -22,13 +23,14 @@ BLOCK = 4096
 class Match:
     """`coverage` is estimated, in percent. `probability` is the chance that the image matches.
 
-    Among distinct images, each `stands_for` itself and its near-copies.
+    Among distinct images, each `stands_for` itself and its near-copies. A tile has a `box`.
     """
 
     path: str
     coverage: dict[str, float]
     probability: float | None
     stands_for: int = 1
+    box: Box | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,11 @@ class Answer(Results):
         counts = (
             [1] * len(rows) if self.stands_for is None else self.stands_for[start:stop].tolist()
         )
-        return list(map(Match, self.paths_of(rows), coverage, chances, counts))
+        paths = self.paths_of(rows)
+        if not self.collection.index.tile:
+            return list(map(Match, paths, coverage, chances, counts))
+        files = [split_tile(path)[0] for path in paths]
+        return list(map(Match, files, coverage, chances, counts, self.catalogue.boxes(rows)))
 
     def maps_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         if not len(rows):
@@ -101,12 +107,14 @@ class Answer(Results):
         return maps
 
     def table(self) -> Iterator[Sequence[object]]:
-        width = len(self.coverage) + 2 + (self.stands_for is not None)
-        yield ["path", *self.coverage, "probability", "stands_for"][:width]
+        counted, box = (
+            self.stands_for is not None,
+            Box._fields if self.collection.index.tile else (),
+        )
+        yield ["path", *box, *self.coverage, "probability", *["stands_for"] * counted]
         for match in self:
-            yield [match.path, *match.coverage.values(), match.probability, match.stands_for][
-                :width
-            ]
+            cells = *(match.box or ()), *match.coverage.values(), match.probability
+            yield [match.path, *cells, *[match.stands_for] * counted]
 
     def captions(self, count: int) -> list[str]:
         def caption(match: Match) -> str:

@@ -33,6 +33,7 @@ class Collection:
     """A folder as its index knows it. Call `update` to take in changes on disk.
 
     `index` and `labels` name the folders that hold them; both default to the user's data folder.
+    With a `tile` size, by default the model's, each tile counts as an image; 0 keeps them whole.
     An object is for one thread at a time; any number of objects and processes may share an index.
     """
 
@@ -43,8 +44,9 @@ class Collection:
         index: StrPath | None = None,
         labels: StrPath | None = None,
         exclude: Sequence[str] = (),
+        tile: int | None = None,
     ) -> None:
-        self.index = IndexedFolder(folder, as_model(model), Store(index), exclude)
+        self.index = IndexedFolder(folder, as_model(model), Store(index), exclude, tile)
         self.labels = LabelStore(labels)
         self._lessons: dict[str, Lesson] = {}
         self._beliefs: dict[tuple[object, ...], Belief] = {}
@@ -167,20 +169,21 @@ def opened_collection(
     model: ModelLike,
     index: StrPath | None,
     exclude: Sequence[str],
+    tile: int | None,
     update: bool | None,
     progress: Progress,
 ) -> Collection:
     """Unless `update` says otherwise, a folder is brought up to date and a Collection is not."""
     if not isinstance(folder, Collection):
-        collection = Collection(folder, model, index, exclude=exclude)
+        collection = Collection(folder, model, index, exclude=exclude, tile=tile)
         if update is False:
             collection.index.check_indexed()
         else:
             collection.update(progress=progress)
         return collection
-    if model is not None or index is not None or exclude:
+    if model is not None or index is not None or exclude or tile is not None:
         raise SceneQueryError(
-            "A Collection has its own model, index and exclusions. Give them to Collection()."
+            "A Collection has its own model, index, exclusions and tile. Give them to Collection()."
         )
     if update:
         folder.update(progress=progress)
@@ -193,12 +196,13 @@ def index(
     model: ModelLike = None,
     index: StrPath | None = None,
     exclude: Sequence[str] = (),
+    tile: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     max_megapixels: float = MAX_MEGAPIXELS,
     progress: Progress = silent,
 ) -> IndexReport:
     """Bring a folder's index up to date."""
-    return Collection(folder, model, index, exclude=exclude).update(
+    return Collection(folder, model, index, exclude=exclude, tile=tile).update(
         jobs=jobs, scheduler=scheduler, max_megapixels=max_megapixels, progress=progress
     )

@@ -60,6 +60,7 @@ def search(
     model: ModelLike = None,
     index: StrPath | None = None,
     exclude: Sequence[str] = (),
+    tile: int | None = None,
     update: bool | None = None,
     progress: Progress = silent,
 ) -> Answer:
@@ -75,7 +76,7 @@ def search(
     _check_questions(method, ask, answers)
     said = {} if answers is None else read_answers(answers)
     better = None if second_look is None else as_model(second_look)
-    collection = opened_collection(folder, model, index, exclude, update, progress)
+    collection = opened_collection(folder, model, index, exclude, tile, update, progress)
     tree, diagram = read_query(query, collection.lexicon)
     narrowing, terms = narrowed(tree, diagram, collection.catalogue), terms_of(tree)
     names = list(dict.fromkeys(name for term in terms for name in term.concepts))

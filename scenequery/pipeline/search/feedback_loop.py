@@ -257,6 +257,7 @@ def similar(
     model: ModelLike = None,
     index: StrPath | None = None,
     exclude: Sequence[str] = (),
+    tile: int | None = None,
     update: bool | None = None,
     progress: Progress = silent,
 ) -> FeedbackLoop:
@@ -266,7 +267,7 @@ def similar(
     be left out; those that are given must be the saved ones.
     """
     saved = None if resume is None else Session.read(resume)
-    collection = opened_collection(folder, model, index, exclude, update, progress)
+    collection = opened_collection(folder, model, index, exclude, tile, update, progress)
     chosen = "default" if strategy is None else strategy.lower()
     loop = FeedbackLoop(collection, images, where=where, strategy=chosen)
     if saved:

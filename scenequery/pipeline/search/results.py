@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scenequery.pipeline.index.catalogue import Catalogue
+from scenequery.pipeline.photos.tiles import split_tile
 from scenequery.pipeline.search.collection import Collection
 
 
@@ -23,9 +24,14 @@ class Results(ABC):
 
     @property
     def paths(self) -> list[str]:
-        return self.paths_of(self.rows)
+        """Each file once, however many of its tiles are here."""
+        paths = self.paths_of(self.rows)
+        return (
+            list({split_tile(p)[0]: None for p in paths}) if self.collection.index.tile else paths
+        )
 
     def paths_of(self, rows: np.ndarray) -> list[str]:
+        """A tile's path has its box appended."""
         return self.catalogue.paths(self.collection.folder, rows)
 
     def maps_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -64,7 +70,7 @@ class Likeness(Results):
 
     def table(self) -> Iterator[Sequence[object]]:
         yield "path", "rank"
-        yield from zip(self.paths, self.ranks, strict=True)
+        yield from zip(self.paths_of(self.rows), self.ranks, strict=True)
 
     def captions(self, count: int) -> list[str]:
         return [f"rank {rank:.2f}" for rank in self.ranks[:count]]

@@ -54,13 +54,15 @@ def learn_correction(
     return vars(calibration) | {"weights": weights}
 
 
+def calibration_in(learned: Arrays) -> Calibration:
+    return Calibration(**{n: a for n, a in learned.items() if n not in ("weights", "version")})
+
+
 def corrected_source(
     store: Store, base: Model, name: str, paintings: Sequence[Painting], learned: Arrays, slot: str
 ) -> CorrectedSource:
     """The concept keeps the model's track record, until enough fair paintings give it another."""
-    calibration = Calibration(
-        **{n: a for n, a in learned.items() if n not in ("weights", "version")}
-    )
+    calibration = calibration_in(learned)
     identity = {"weights": learned["weights"], "version": learned["version"]}
     detector = CorrectedDetector(identity, partial(_levels, base, name))
     model = replace(base, detector=detector)

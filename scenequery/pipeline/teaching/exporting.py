@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scenequery.errors import SceneQueryError
 from scenequery.pipeline.index.folder import IndexedFolder
+from scenequery.pipeline.photos.tiles import split_tile
 from scenequery.pipeline.spreadsheet import write_csv
 from scenequery.pipeline.teaching.paintings import Painting
 
@@ -21,7 +22,12 @@ def export_paintings(
     table: list[Sequence[object]] = [("image", "row", "column", "concept")]
     for painting, source in zip(paintings, sources, strict=True):
         name = f"{painting.digest.hex()[:12]}-{re.sub(r'[^A-Za-z0-9._-]', '_', source.name)[-80:]}"
-        shutil.copyfile(source, target / "images" / name)
+        if split_tile(source)[1]:
+            from scenequery.pipeline.photos.decoding import save_tile
+
+            save_tile(str(source), target / "images" / (name := f"{name}.png"))
+        else:
+            shutil.copyfile(source, target / "images" / name)
         grid = round(len(painting.patches) ** 0.5)
         for patch, shown in enumerate(painting.mask):
             table.append((name, *divmod(patch, grid), concept if shown else "background"))
@@ -32,7 +38,7 @@ def export_paintings(
 
 def _file_of(painting: Painting, index: IndexedFolder) -> Path:
     for path in [*index.paths(index.catalogue.rows_of(painting.digest)), painting.path]:
-        if Path(path).is_file() and index.locate(path)[1] == painting.digest:
+        if Path(split_tile(path)[0]).is_file() and index.locate(path)[1] == painting.digest:
             return Path(path)
     raise SceneQueryError(
         f"The painted image {painting.path} has moved or changed. Export from a folder that "

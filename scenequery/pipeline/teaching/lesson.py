@@ -92,6 +92,13 @@ class Lesson:
         """The concept for search, retrained if the paintings have changed."""
         return self._pupil.source(self.paintings)
 
+    def fair_sample(self) -> tuple[list[bytes], np.ndarray, np.ndarray]:
+        """The paintings that chance chose: digests, painted coverage and held-out estimates."""
+        paintings = self._pupil.usable(self.paintings)
+        fair = [painting for painting in paintings if painting.fair]
+        estimates = self._pupil.held_out(paintings)[[painting.fair for painting in paintings]]
+        return [p.digest for p in fair], np.array([p.mask.mean() for p in fair]), estimates
+
     def guess(self, features: Features) -> np.ndarray:
         """Patch probabilities as bytes, shape (images, patches), from the paintings so far."""
         return self._pupil.guess(self.paintings, features)

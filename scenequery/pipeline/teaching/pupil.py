@@ -20,9 +20,14 @@ from scenequery.pipeline.index.array_files import Arrays, load_arrays, save_arra
 from scenequery.pipeline.index.folder import IndexedFolder
 from scenequery.pipeline.index.sources import PassingSource, Source
 from scenequery.pipeline.model import Model
-from scenequery.pipeline.teaching.correcting import corrected_source, learn_correction
+from scenequery.pipeline.teaching.correcting import (
+    calibration_in,
+    corrected_source,
+    learn_correction,
+)
 from scenequery.pipeline.teaching.paintings import LabelStore, Painting
 from scenequery.pipeline.training.cross_fit import assemble, cross_fit, examples_of
+from scenequery.retrieval.estimates import FULL
 
 SETTINGS = NetworkSettings(
     hidden=48, epochs=10, least_steps=200, learning_rate=0.01, feature_dropout=0.5
@@ -95,6 +100,14 @@ class Pupil:
             self._source = _version(paintings), source
         return self._source[1]
 
+    def held_out(self, paintings: list[Painting]) -> np.ndarray:
+        """The coverage that each painted image would be given, had it not been painted."""
+        if self.corrects():
+            return calibration_in(self._correction(paintings)).coverage[0] / FULL
+        # The detector of all the paintings sees more than those of its folds, by its `lead`.
+        model = self.source(paintings).model
+        return model.calibration.coverage[0] / FULL + model.card["lead"]
+
     def forget(self) -> None:
         """Delete the cached model, which holds the painted images' embeddings."""
         for path in self._path.parent.glob(self._path.stem.partition("-")[0] + "-*"):
@@ -110,7 +123,7 @@ class Pupil:
         with suppress(SceneQueryError):  # Missing or damaged, and quick to make again.
             if (saved := Model.load(self._path)).card["paintings"] == _version(paintings):
                 return saved
-        model = replace(self._train(paintings), card={"paintings": _version(paintings)})
+        model = self._train(paintings)
         write_atomically(self._path, model.serialise())
         return model
 
@@ -122,7 +135,12 @@ class Pupil:
         detector, held_out = cross_fit(features, painted, fit, FOLDS, seed=0)
         fair = np.array([[painting.fair] for painting in paintings])
         truth = np.where(fair, painted.present.mean(axis=1, dtype=np.float64).round(6), np.nan)
-        return assemble([self.name], self.index.model.extractor, detector, held_out, truth)
+        model = assemble([self.name], self.index.model.extractor, detector, held_out, truth)
+        patches = (self._unpainted(paintings) or features).patches()
+        final, *folds = (each.scores(patches).mean() for each in [detector, *held_out.detectors])
+        return replace(
+            model, card={"paintings": _version(paintings), "lead": float(final - np.mean(folds))}
+        )
 
     def _correction(self, paintings: list[Painting]) -> Arrays:
         path, version = self._path.with_suffix(".correction"), _version(paintings).encode()

@@ -52,7 +52,7 @@ def calibrate(
     inputs = [] if isinstance(model, Model) else [model_path(model or "fast")]
     check_model_output(output, inputs, dry_run)
     base = as_model(model)
-    dataset = read_datasets(datasets, base.extractor.grid, base.meanings, progress)
+    dataset = read_datasets(datasets, base.extractor.grid, base.meanings, progress, base.tile)
 
     def fit(progress: Progress) -> Trained:
         return calibrate_on(describe(dataset, base.extractor, progress), base)

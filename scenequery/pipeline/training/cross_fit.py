@@ -1,7 +1,7 @@
 """Each image's errors under a detector that was not trained on it, and the model they make."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from math import isqrt
 from typing import TypeVar
@@ -11,7 +11,8 @@ import numpy as np
 from scenequery.detectors.examples import Examples
 from scenequery.detectors.families import Curves, Families, positive_patches, tally
 from scenequery.detectors.folds import assign_folds, look_alike_groups
-from scenequery.detectors.maps import PatchScorer, as_levels, without_blank
+from scenequery.detectors.maps import LEVELS, PatchScorer, as_levels, without_blank
+from scenequery.detectors.suspects import Suspicion, suspicion_of
 from scenequery.features.extractor import Extractor
 from scenequery.features.packing import Features, unpack_patches
 from scenequery.pipeline.model import Detector, Model
@@ -36,6 +37,8 @@ class OutOfFold:
     embeddings: np.ndarray
     regional: np.ndarray
     tally: np.ndarray | int = 0
+    detectors: list[PatchScorer] = field(default_factory=list)
+    suspicions: dict[int, Suspicion] = field(default_factory=dict)
 
     @classmethod
     def empty(cls, embeddings: np.ndarray, concepts: int) -> "OutOfFold":
@@ -76,10 +79,14 @@ def cross_fit(
     folds: int,
     seed: int,
     progress: Progress = silent,
+    scenes: Sequence[str] = (),
 ) -> tuple[Fitted, OutOfFold]:
-    """Fit the detector on all the images, and once more without each fold of look-alikes."""
+    """Fit the detector on all the images, and once more without each fold of look-alikes.
+
+    Images with the same entry in `scenes` share a fold too.
+    """
     looks = directions(features.embeddings)
-    groups = look_alike_groups(looks, largest=max(1, len(looks) // folds))
+    groups = look_alike_groups(looks, largest=max(1, len(looks) // folds), scenes=scenes)
     fold_of = assign_folds(groups, folds, seed)
     held = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
     # A lone image can only be judged by itself; it is far too few to forecast from anyway.
@@ -90,12 +97,16 @@ def cross_fit(
     )
 
     held_out = OutOfFold.empty(features.embeddings, examples.present.shape[2])
+    held_out.detectors += fold_detectors
     for fold_detector, fold, trained_on in zip(fold_detectors, held, seen, strict=True):
         held_out.novelty[fold] = novelty(features.embeddings[fold], landmarks_of(looks[trained_on]))
         for rows in np.array_split(fold, -(-len(fold) // 64)):
             levels = as_levels(fold_detector.scores(examples.features(rows)))
             without_blank(np.moveaxis(levels, 1, -1), features.blank[rows])
             held_out.add(rows, levels, examples.present[rows], examples.known[rows])
+            labels = examples.present[rows], examples.known[rows]
+            found = map(suspicion_of, levels[:, :, 0] / LEVELS, *labels)
+            held_out.suspicions |= zip(rows.tolist(), found, strict=True)
     return detector, held_out
 
 

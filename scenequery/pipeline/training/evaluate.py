@@ -2,80 +2,45 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
 from itertools import combinations, product
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from scenequery.detectors.families import Curves, tally
-from scenequery.detectors.maps import PLAIN_LEVEL
-from scenequery.errors import SceneQueryError, UnreachableMinimumError
-from scenequery.pipeline.datasets.dataset import Dataset, read_datasets
+from scenequery.errors import SceneQueryError
+from scenequery.pipeline.datasets.dataset import Dataset
 from scenequery.pipeline.methods import (
     PAPER_METHODS,
-    Selection,
-    select_by_paper,
-    select_calibrated,
 )
-from scenequery.pipeline.model import Model, ModelLike, as_model
-from scenequery.pipeline.training.described import Described, describe
+from scenequery.pipeline.model import Model
+from scenequery.pipeline.training.described import Described
+from scenequery.pipeline.training.diagnosis import (
+    Diagnosis,
+    Suspect,
+    diagnose,
+    suspects_among,
+    suspicions_of,
+)
 from scenequery.pipeline.training.held_out import (
     in_words_of,
-    opinion_of,
     shared_concepts,
     without_training_images,
 )
-from scenequery.pipeline.training.train import Datasets
-from scenequery.pipeline.workers import Progress, silent
-from scenequery.retrieval.calibrated.belief import Belief, belief_from
-from scenequery.retrieval.calibrated.inquiry import Inquiry
-from scenequery.retrieval.calibrated.outlook import Forecast
-from scenequery.retrieval.decisions import diagram_of
-from scenequery.retrieval.estimates import FULL, even_sample
+from scenequery.pipeline.training.trial import LEAST_RELEVANT, Outcome, Q, Trial, mean_of
+from scenequery.retrieval.estimates import even_sample
 from scenequery.retrieval.goals import Goal
 from scenequery.retrieval.lexicon import concept_name, unknown_concept
-from scenequery.retrieval.query import All, Either, Interval, Not, Query, Term, printed, terms_of
+from scenequery.retrieval.query import All, Either, Interval, Not, Query, Term
 from scenequery.retrieval.regions import REGIONS
 
 STANDARD_INTERVALS = [
     Interval(*ends) for ends in ((10, 30), (20, 40), (30, 50), (40, 60), (50, 90))
 ]
-LEAST_RELEVANT = 10
 WORD_INTERVALS = [Interval(5, 100), Interval(10, 30), Interval(30, 100)]
 LEAST_RELEVANT_TO_A_WORD = 8
 MOST_OF_A_KIND = 61
 TWO_CONCEPTS = "calibrated, two concepts"
 PROMISES = {"min-recall 0.9": Goal(min_recall=0.9), "min-precision 0.8": Goal(min_precision=0.8)}
-
-Q = TypeVar("Q", bound=Query)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One query under one method. An empty result counts as a precision of 0."""
-
-    query: str
-    method: str
-    relevant: int
-    selected: int
-    precision: float
-    recall: float
-    forecast: Forecast
-
-    @property
-    def f1(self) -> float:
-        return 2 * self.recall * self.relevant / (self.selected + self.relevant)
-
-    def comparisons(self) -> list[tuple[float, float, tuple[float, float] | None]]:
-        """The actual value, forecast and range of each figure that was forecast."""
-        forecast = self.forecast
-        if forecast.recall is None:
-            return []
-        return [
-            (self.precision, forecast.precision or 0.0, forecast.precision_interval),
-            (self.recall, forecast.recall, forecast.recall_interval),
-        ]
 
 
 @dataclass(frozen=True)
@@ -99,11 +64,11 @@ class Scores:
         actual = np.reshape([entry[0] for entry in compared], (-1, 2))
         return cls(
             len(outcomes),
-            _mean([outcome.f1 for outcome in outcomes]),
-            _mean([100 * abs(actual - forecast) for actual, forecast, _ in compared]),
-            _mean(100 * np.abs(actual - np.median(actual, axis=0)).ravel()) if compared else None,
-            _mean([low - 1e-6 <= actual <= high + 1e-6 for actual, (low, high) in ranged]),
-            _mean([100 * (high - low) for _, (low, high) in ranged]),
+            mean_of([outcome.f1 for outcome in outcomes]),
+            mean_of([100 * abs(actual - forecast) for actual, forecast, _ in compared]),
+            mean_of(100 * np.abs(actual - np.median(actual, axis=0)).ravel()) if compared else None,
+            mean_of([low - 1e-6 <= actual <= high + 1e-6 for actual, (low, high) in ranged]),
+            mean_of([100 * (high - low) for _, (low, high) in ranged]),
         )
 
 
@@ -116,6 +81,10 @@ class Evaluation:
     outcomes: list[Outcome]
     promises: dict[str, dict[str, float | None]]
     notes: list[str]
+    suspects: list[Suspect]
+    diagnosis: Diagnosis
+    data: list[str]
+    model: str = ""
 
     def under(self, method: str) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.method == method]
@@ -126,23 +95,9 @@ class Evaluation:
         return {name: Scores.of(self.under(name)) for name in names}
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"methods": {n: asdict(s) for n, s in self.methods.items()}}
-
-
-def evaluate_datasets(
-    datasets: Datasets,
-    model: ModelLike = None,
-    concepts: str | Sequence[str] | None = None,
-    progress: Progress = silent,
-) -> Evaluation:
-    """Run the standard queries under every method. Commas separate concepts given as one text."""
-    names = concepts.split(",") if isinstance(concepts, str) else concepts
-    if names is not None and not any(map(concept_name, names)):
-        raise SceneQueryError("The list of concepts is empty. Leave it out to evaluate them all.")
-    model = as_model(model)
-    dataset = read_datasets(datasets, model.extractor.grid, model.meanings, progress)
-    chosen = chosen_concepts(dataset, model, names)
-    return evaluate_on(describe(dataset, model.extractor, progress), model, chosen)
+        content = asdict(self)
+        content["confusion"] = content.pop("diagnosis")["confusion"]
+        return content | {"methods": {n: asdict(s) for n, s in self.methods.items()}}
 
 
 def chosen_concepts(dataset: Dataset, model: Model, names: Sequence[str] | None) -> list[str]:
@@ -157,6 +112,12 @@ def chosen_concepts(dataset: Dataset, model: Model, names: Sequence[str] | None)
 
 
 def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> Evaluation:
+    unseen, notes = unseen_by(model, described)
+    return evaluate_trial(Trial(unseen, model), concepts, len(described), notes)
+
+
+def unseen_by(model: Model, described: Described) -> tuple[Described, list[str]]:
+    """The images that can measure a model, under its names, with notes on the others."""
     unseen, notes = without_training_images(in_words_of(described, model), model)
     calibrated_on = {row.tobytes() for row in model.calibration.embeddings}
     if (
@@ -167,8 +128,14 @@ def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> 
         unseen = unseen.subset(~used)
         notes.append(f"{used.sum()} images were used by `calibrate`, and are left out.")
     notes += [f"Skipped {problem.path}: {problem.reason}" for problem in unseen.skipped]
-    trial = _Trial(unseen, model)
-    queries = trial.asked(_terms(concepts, STANDARD_INTERVALS))
+    return unseen, notes
+
+
+def evaluate_trial(
+    trial: Trial, concepts: Sequence[str], given: int, notes: list[str]
+) -> Evaluation:
+    model, dataset = trial.model, trial.dataset
+    queries = trial.asked(terms_for(concepts, STANDARD_INTERVALS))
     if not queries:
         notes.append(f"No standard query has {LEAST_RELEVANT} relevant images.")
     outcomes = [trial.calibrated(term, Goal()) for term in queries]
@@ -179,147 +146,40 @@ def evaluate_on(described: Described, model: Model, concepts: Sequence[str]) -> 
     for kind, others in _other_queries(trial, concepts).items():
         outcomes += [trial.calibrated(query, Goal(), kind) for query in others]
     return Evaluation(
-        len(unseen),
-        len(described) - len(unseen),
+        len(dataset.images),
+        given - len(dataset.images),
         trial.patch_accuracy(),
         {name: trial.detector_quality(name) for name in concepts},
         outcomes,
         {name: trial.promise(queries, goal) for name, goal in PROMISES.items()},
         notes,
+        suspects_among(suspicions_of(dataset, trial.maps), dataset.images, dataset.concepts),
+        diagnose(
+            dataset.with_concepts(concepts),
+            trial.maps[..., [*map(dataset.concepts.index, concepts)]],
+        ),
+        [reading.path for reading in dataset.readings],
     )
 
 
-def _terms(
+def terms_for(
     concepts: Sequence[str], intervals: Sequence[Interval], regions: Iterable[str | None] = (None,)
 ) -> list[Term]:
     return [Term((name,), *rest) for name in concepts for rest in product(intervals, regions)]
 
 
-def _other_queries(trial: "_Trial", concepts: Sequence[str]) -> dict[str, Sequence[Query]]:
+def _other_queries(trial: Trial, concepts: Sequence[str]) -> dict[str, Sequence[Query]]:
     def some(queries: list[Q]) -> list[Q]:
         return [queries[row] for row in even_sample(len(queries), MOST_OF_A_KIND)]
 
-    halves = trial.asked(_terms(concepts, WORD_INTERVALS[1:]))
+    halves = trial.asked(terms_for(concepts, WORD_INTERVALS[1:]))
     pairs = [(a, b) for a, b in combinations(halves, 2) if a.concepts != b.concepts]
     logical: list[Query] = [q for a, b in pairs for q in (Either((a, b)), All((a, Not(b))))]
     return {
         TWO_CONCEPTS: trial.asked(map(All, pairs)),
         "calibrated, word queries": trial.asked(
-            _terms(concepts, WORD_INTERVALS), LEAST_RELEVANT_TO_A_WORD
+            terms_for(concepts, WORD_INTERVALS), LEAST_RELEVANT_TO_A_WORD
         ),
-        "calibrated, regions": some(trial.asked(_terms(concepts, STANDARD_INTERVALS, REGIONS))),
+        "calibrated, regions": some(trial.asked(terms_for(concepts, STANDARD_INTERVALS, REGIONS))),
         "calibrated, or and not": some(trial.asked(logical)),
     }
-
-
-class _Trial:
-    """A model's detections on labelled images. Each query sees only the images that measure it."""
-
-    def __init__(self, described: Described, model: Model) -> None:
-        self.model, self.dataset, self.truth = model, described.dataset, described.dataset.truth
-        self.features, self.opinion = described.features, opinion_of(described, model)
-        self.maps = self.opinion.maps.swapaxes(1, 2)
-        self._regional = self.opinion.regional(self.dataset)
-        self._counts = cache(lambda name: model.family_counts(name, self.features))
-        self._beliefs: dict[tuple[str, bytes], Belief] = {}
-
-    def relevant(self, query: Query) -> np.ndarray:
-        """Among the images that measure the query."""
-        return self._holds(query)[self._measured(query)]
-
-    def asked(self, queries: Iterable[Q], least: int = LEAST_RELEVANT) -> list[Q]:
-        return [query for query in queries if self.relevant(query).sum() >= least]
-
-    def calibrated(self, query: Query, goal: Goal, method: str = "calibrated") -> Outcome:
-        measured = self._measured(query)
-        beliefs = {term.quantity: self._belief(term, measured) for term in terms_of(query)}
-        inquiry = Inquiry(diagram_of(query), int(measured.sum()), beliefs)
-        return self._outcome(query, method, select_calibrated(inquiry, goal))
-
-    def by_paper(self, method: Any, term: Term) -> Outcome:
-        counts = self._counts(term.name)[self._measured(term)]
-        selection = select_by_paper(method, self.model, term.name, counts, term.interval, Goal())
-        return self._outcome(term, method, selection)
-
-    def promise(self, queries: list[Term], goal: Goal) -> dict[str, float | None]:
-        """How often a minimum is accepted, how often it is then met, and at what cost."""
-        accepted = []
-        for term in queries:
-            try:
-                accepted.append(self.calibrated(term, goal))
-            except UnreachableMinimumError:
-                continue
-        precision, recall = np.reshape([(o.precision, o.recall) for o in accepted], (-1, 2)).T
-        return {
-            "accepted": len(accepted) / len(queries) if queries else None,
-            "met": _mean(goal.allowed(precision, recall)),
-            "precision": _mean(precision),
-            "recall": _mean(recall),
-        }
-
-    def patch_accuracy(self) -> float | None:
-        """Among patches whose largest known class is a concept: is it also the likeliest?"""
-        present, known = self.dataset.present, self.dataset.known
-        largest, labelled = present.max(axis=2), known.max(axis=2)
-        judged = (labelled >= 0.5) & (largest >= labelled - present.sum(axis=2)) & (largest > 0)
-        if (
-            len(self.dataset.concepts) == 1
-        ):  # With nothing to choose between, the question is yes or no.
-            right = (self.maps[..., 0] >= PLAIN_LEVEL) == judged
-            return _mean(right[labelled >= 0.5])
-        guess = self.maps.argmax(axis=2)[..., None]
-        return _mean((np.take_along_axis(present, guess, axis=2)[..., 0] == largest)[judged])
-
-    def detector_quality(self, name: str) -> dict[str, float | None]:
-        column = self.dataset.concepts.index(name)
-        one = np.s_[..., column : column + 1]
-        counts = tally(
-            self.maps[one][:, :, None], self.dataset.present[one], self.dataset.known[one]
-        )
-        curves, shown = Curves.of(counts), counts[0, 0, 1].any()
-        errors = np.abs(self.opinion.estimates(column).coverage / FULL - self.truth[:, column])
-        return {
-            "p": float(curves.p[0, 0, PLAIN_LEVEL]) if shown else None,
-            "q": float(curves.q[0, 0, PLAIN_LEVEL]) if counts[0, 0, 0].any() else None,
-            "patch_f1": float(curves.plain_f1[0]) if shown else None,
-            "coverage_error": _mean(100 * errors[np.isfinite(errors)]),
-        }
-
-    def _truth(self, term: Term) -> np.ndarray:
-        column = self.dataset.concepts.index(term.concepts[0])
-        if term.region is None:
-            return self.truth[:, column]
-        return self._regional[:, column, 0, list(REGIONS).index(term.region)].astype(float)
-
-    def _holds(self, query: Query) -> np.ndarray:
-        if isinstance(query, Not):
-            return ~self._holds(query.part)
-        if isinstance(query, All | Either):
-            combine = np.all if isinstance(query, All) else np.any
-            return np.asarray(combine([self._holds(part) for part in query.parts], axis=0))
-        [term] = terms_of(query)
-        return term.interval.holds(self._truth(term))
-
-    def _measured(self, query: Query) -> np.ndarray:
-        return np.isfinite(sum(self._truth(term) for term in terms_of(query)))
-
-    def _belief(self, term: Term, measured: np.ndarray) -> Belief:
-        if (key := (term.name, measured.tobytes())) not in self._beliefs:
-            column, record = (
-                self.dataset.concepts.index(term.concepts[0]),
-                self.model.record(term.concepts),
-            )
-            images = self.opinion.estimates(column, term.region).subset(measured)
-            self._beliefs[key] = belief_from([record and record.in_region(term.region)], [images])
-        return self._beliefs[key]
-
-    def _outcome(self, query: Query, method: str, selection: Selection) -> Outcome:
-        relevant = self.relevant(query)
-        total, selected = int(relevant.sum()), len(selection.rows)
-        hits = int(relevant[selection.rows].sum())
-        figures = hits / max(selected, 1), hits / total
-        return Outcome(printed(query), method, total, selected, *figures, selection.forecast)
-
-
-def _mean(values: Sequence[float] | np.ndarray) -> float | None:
-    return float(np.mean(values)) if len(values) else None

@@ -24,6 +24,7 @@ from scenequery.pipeline.datasets.dataset import (
 from scenequery.pipeline.model import BUILT_IN, Model
 from scenequery.pipeline.training.cross_fit import assemble, cross_fit
 from scenequery.pipeline.training.described import Described, describe, with_learned_edges
+from scenequery.pipeline.training.diagnosis import Suspect, suspects_among
 from scenequery.pipeline.workers import Progress, silent
 
 MaskDetector = NetworkDetector | ClusterDetector
@@ -36,7 +37,10 @@ def describe_for_training(dataset: Dataset, config: TrainConfig, progress: Progr
     return describe(dataset, extractor, progress)
 
 
-def fit_model(described: Described, config: TrainConfig, progress: Progress = silent) -> Model:
+def fit_model(
+    described: Described, config: TrainConfig, progress: Progress = silent
+) -> tuple[Model, list[Suspect]]:
+    """The model, and the masks that its folds found probably wrong."""
     weights = np.array([config.absence_weight.get(name, 1) for name in described.dataset.concepts])
 
     def fit(examples: Examples) -> MaskDetector:
@@ -45,18 +49,23 @@ def fit_model(described: Described, config: TrainConfig, progress: Progress = si
     features, examples, head = described.features, described.examples, _word_head(config)
     if head:
         examples = with_vectors(examples, features.embeddings, head)
-    fitted, held_out = cross_fit(features, examples, fit, config.folds, config.seed, progress)
+    fitted, held_out = cross_fit(
+        features, examples, fit, config.folds, config.seed, progress, described.dataset.scenes
+    )
     detector = StackedDetector.of(head, fitted.arrays) if head else fitted
     model = assemble(
         described.dataset.concepts, described.extractor, detector, held_out, described.dataset.truth
     )
     card = {"about": config.card.strip(), "sources": source_names(described.dataset.readings)}
-    return replace(
+    model = replace(
         model,
+        tile=config.tile,
         signatures=described.signatures,
         meanings=_shared_meanings(config),
         card=card | model.card,
     )
+    suspicions = [held_out.suspicions[row] for row in range(len(described))]
+    return model, suspects_among(suspicions, described.dataset.images, model.concepts)
 
 
 def _word_head(config: TrainConfig) -> WordHead | None:

@@ -1,5 +1,6 @@
 """Labelled images that can measure a model, and its opinion of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,12 +10,25 @@ from scenequery.errors import SceneQueryError
 from scenequery.features.signature import has_copy
 from scenequery.pipeline.datasets.dataset import (
     Dataset,
+    DatasetLike,
+    read_datasets,
 )
 from scenequery.pipeline.model import Model
-from scenequery.pipeline.training.described import Described
+from scenequery.pipeline.training.described import Described, describe
+from scenequery.pipeline.workers import Progress
 from scenequery.retrieval.calibrated.calibration import Calibration, by_region
 from scenequery.retrieval.estimates import Estimates, summarise
 from scenequery.retrieval.groups import look_alikes
+
+
+def read_for(
+    model: Model,
+    datasets: DatasetLike | Sequence[DatasetLike],
+    progress: Progress,
+    tile: int | None,
+) -> Described:
+    dataset = read_datasets(datasets, model.extractor.grid, model.meanings, progress, tile)
+    return describe(dataset, model.extractor, progress)
 
 
 def shared_concepts(dataset: Dataset, model: Model) -> dict[str, str]:

@@ -9,6 +9,7 @@ from scenequery.pipeline.datasets.dataset import Dataset, Reading
 from scenequery.pipeline.model import Model
 from scenequery.pipeline.outputs import MODEL, output_file
 from scenequery.pipeline.photos.listing import Skipped
+from scenequery.pipeline.training.diagnosis import Suspect
 from scenequery.pipeline.workers import Progress, silent
 
 
@@ -20,6 +21,7 @@ class Trained:
     images: int
     skipped: list[Skipped]
     notes: list[str] = field(default_factory=list)
+    suspects: list[Suspect] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

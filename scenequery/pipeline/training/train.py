@@ -43,6 +43,7 @@ def train(
     words: Words = ...,
     preset: str | None = ...,
     config: StrPath | TrainConfig | None = ...,
+    tile: int | None = ...,
     seed: int | None = ...,
     dry_run: Literal[False] = ...,
     progress: Progress = ...,
@@ -54,6 +55,7 @@ def train(
     words: Words = ...,
     preset: str | None = ...,
     config: StrPath | TrainConfig | None = ...,
+    tile: int | None = ...,
     seed: int | None = ...,
     dry_run: Literal[True],
     progress: Progress = ...,
@@ -65,6 +67,7 @@ def train(
     words: Words = None,
     preset: str | None = None,
     config: StrPath | TrainConfig | None = None,
+    tile: int | None = None,
     seed: int | None = None,
     dry_run: bool = False,
     progress: Progress = silent,
@@ -77,7 +80,7 @@ def train(
     sources = [*([] if config is None else [config]), *_each(datasets)]
     inputs = [source for source in sources if not isinstance(source, TrainConfig | DatasetConfig)]
     check_model_output(output, inputs, dry_run)
-    settings = training_config(datasets, preset, config, seed, words)
+    settings = training_config(datasets, preset, config, seed, words, tile)
     plan = replace(_plan(settings, progress), inputs=inputs)
     return plan if dry_run else plan.run(output, progress=progress).model
 
@@ -94,7 +97,7 @@ def _plan(config: TrainConfig, progress: Progress) -> Plan:
 
         paths = photo_paths(config.photos)
         return Plan(len(paths), partial(train_by_name, config, paths))
-    dataset = read_datasets(config.datasets, config.grid, progress=progress)
+    dataset = read_datasets(config.datasets, config.grid, progress=progress, tile=config.tile)
     if taught:
         from scenequery.pipeline.training.words.distil import distil
 
@@ -108,9 +111,12 @@ def training_config(
     config: StrPath | TrainConfig | None,
     seed: int | None,
     words: Words = None,
+    tile: int | None = None,
 ) -> TrainConfig:
     """Join `config` and the configs among the datasets, and lay the other arguments over them."""
-    overrides: dict[str, Any] = {} if seed is None else {"seed": seed}
+    overrides: dict[str, Any] = {
+        key: value for key, value in (("seed", seed), ("tile", tile)) if value is not None
+    }
     if words is not None:
         names = words.split(",") if isinstance(words, str) else words
         overrides["words"] = [name for name in names if name.strip()]
@@ -179,7 +185,7 @@ def train_on(dataset: Dataset, config: TrainConfig, progress: Progress = silent)
     notes = [f"No image shows, so the model leaves out: {', '.join(absent)}."] if absent else []
 
     described = describe_for_training(dataset.with_concepts(concepts), config, progress)
-    model = fit_model(described, config, progress)
+    model, suspects = fit_model(described, config, progress)
     quality = model.card["quality"]
     optional = set(config.optional_concepts) & set(concepts)
     if weak := sorted(c for c in optional if quality[c]["patch_f1"] < config.least_patch_f1):
@@ -187,9 +193,9 @@ def train_on(dataset: Dataset, config: TrainConfig, progress: Progress = silent)
         notes.append(f"Left out for a patch F1 under {config.least_patch_f1:g}: {figures}.")
         if not (kept := [concept for concept in concepts if concept not in weak]):
             raise SceneQueryError(notes[-1])
-        model = fit_model(described.with_concepts(kept), config, progress)
+        model, suspects = fit_model(described.with_concepts(kept), config, progress)
     notes += unforecast_notes(model, model.concepts)
-    return Trained(model, len(described), described.skipped, notes)
+    return Trained(model, len(described), described.skipped, notes, suspects)
 
 
 def unforecast_notes(model: Model, concepts: list[str]) -> list[str]:

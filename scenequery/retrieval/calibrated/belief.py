@@ -58,12 +58,13 @@ class Belief:
         total = np.bincount(groups, self.distributions.strangeness, MOST_GROUPS)
         return (total / np.bincount(groups, minlength=MOST_GROUPS).clip(min=1)).clip(min=0)
 
-    def bounds(self, interval: Interval) -> tuple[np.ndarray, np.ndarray]:
-        """For each cell, the chances of lying below the interval's low end and its high end."""
-        never, (low, high) = np.zeros(len(self.cells), np.float32), interval
-        return self.below(low) if low > 0 else never, self.below(high) if high < 100 else 1 - never
+    def foreign(self) -> np.ndarray:
+        """The images so strange that what is detected in them is likelier false than true."""
+        whole = bool(self.shift and self.shift.foreign)
+        return (whole | (self.distributions.strangeness > -self.errors.image.phantom))[self.places]
 
     def below(self, percent: float) -> np.ndarray:
+        """For each cell, the chance of lying below a coverage."""
         return self.distributions.below(angle_of(percent / 100))
 
     def coverage_range(self) -> np.ndarray:

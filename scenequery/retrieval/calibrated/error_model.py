@@ -58,11 +58,15 @@ class SharedErrors:
 class ErrorModel:
     image: ImageErrors
     shared: SharedErrors
+    mean_drift: float
+    """The variance of the drift in a mean coverage, relative to that in a query's chances."""
 
 
 def _fitted() -> ErrorModel:
     numbers = json.loads(PATH.read_bytes())
-    return ErrorModel(ImageErrors(**numbers["image"]), SharedErrors(**numbers["shared"]))
+    return ErrorModel(
+        ImageErrors(**numbers["image"]), SharedErrors(**numbers["shared"]), numbers["mean_drift"]
+    )
 
 
 FITTED = _fitted()

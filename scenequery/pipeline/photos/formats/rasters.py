@@ -80,7 +80,7 @@ def raster_size(page: "TiffPage") -> Size:
 def read_raster(page: "TiffPage", side: int, max_megapixels: float) -> Frame:
     check_size(raster_size(page), max_megapixels)
     step = sampling_step((page.imagelength, page.imagewidth), side)
-    shown, alpha_band = _colour_bands(page), _alpha_band(page)
+    shown, alpha_band = colour_bands(page), _alpha_band(page)
     samples = _sampled(page, shown + alpha_band, step)
     colours = samples[..., : len(shown)]
 
@@ -131,7 +131,7 @@ def _alpha_band(page: "TiffPage") -> list[int]:
     return [band for band, kind in kinds if kind in (_PREMULTIPLIED, _ALPHA)][:1]
 
 
-def _colour_bands(page: "TiffPage") -> list[int]:
+def colour_bands(page: "TiffPage") -> list[int]:
     """The bands named red, green and blue; else the first three; else the first, as grey."""
     names = _BAND_NAME.findall(page.tags.valueof("GDAL_METADATA", ""))
     named = {name.lower(): int(band) for band, name in names}

@@ -1,0 +1,170 @@
+"""Each concept's mean coverage of a collection, or of its folders, years or months."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, get_args
+
+import numpy as np
+
+from scenequery.errors import SceneQueryError
+from scenequery.files import StrPath
+from scenequery.pipeline.index.catalogue import Catalogue
+from scenequery.pipeline.model import ModelLike
+from scenequery.pipeline.photos.listing import content_digest
+from scenequery.pipeline.photos.tiles import split_tile
+from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
+from scenequery.pipeline.search.concepts import Concept
+from scenequery.pipeline.workers import Progress, silent
+from scenequery.retrieval.calibrated.means import (
+    LEAST_LABELLED,
+    Sample,
+    corrected_means,
+    unlabelled_means,
+)
+from scenequery.retrieval.estimates import FULL
+from scenequery.retrieval.grammar import parse_sums
+
+if TYPE_CHECKING:
+    from scenequery.pipeline.training.train import Datasets
+
+Grouping = Literal["folder", "year", "month", "image"]
+
+
+@dataclass(frozen=True)
+class Row:
+    """In percent. `labelled` counts the random images that corrected the concept's figures."""
+
+    group: str
+    concept: str
+    images: int
+    mean: float
+    interval: tuple[float, float] | None
+    labelled: int
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    collection: Collection
+    by: Grouping | None
+    sums: list[tuple[str, ...]]
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def measure(
+    folder: FolderLike,
+    concepts: str | Sequence[str],
+    *,
+    by: Grouping | None = None,
+    labels: "Datasets | None" = None,
+    model: ModelLike = None,
+    index: StrPath | None = None,
+    exclude: Sequence[str] = (),
+    tile: int | None = None,
+    update: bool | None = None,
+    progress: Progress = silent,
+) -> Measurement:
+    """The mean of each concept or sum, as in "sky, tree + grass", with a 90% interval.
+
+    `labels` is a dataset of images that were drawn at random from the folder.
+    """
+    if by not in (None, *get_args(Grouping)):
+        raise SceneQueryError(f"`by` is one of {', '.join(get_args(Grouping))}, and not {by!r}.")
+    collection = opened_collection(folder, model, index, exclude, tile, update, progress)
+    if not len(collection):
+        raise SceneQueryError(f"There is no readable image to measure under {collection.folder}.")
+    sums = parse_sums(concepts, collection.lexicon)
+    result, (names, parts) = Measurement(collection, by, sums), _parts(collection.catalogue, by)
+    given = {} if labels is None else _labelled(collection, labels, sums, parts, progress)
+    for own, estimates in zip(sums, collection.coverage(sums, progress), strict=True):
+        name, belief = " + ".join(own), collection.belief(concept_parts := collection.parts(own))
+        sample = given.get(own) or _painted(collection, concept_parts, parts)
+        means, count = unlabelled_means(belief, parts), len(sample.truth) if sample else 0
+        if sample and count >= LEAST_LABELLED:
+            means = corrected_means(estimates / FULL, parts, sample, means)
+        else:
+            if labels is not None or count:
+                result.notes.append(
+                    f"{name}: {count} labelled images are too few; it needs {LEAST_LABELLED}."
+                )
+            count = 0
+        ends: list = list(map(tuple, (100 * means.intervals()).T.round(2).tolist()))
+        if belief.obstacle and not count:
+            result.notes.append(f"{name}: no interval without --labels, since {belief.obstacle}.")
+            ends = [None] * len(names)
+        figures = zip(
+            names,
+            np.bincount(parts).tolist(),
+            (100 * means.mean).round(2).tolist(),
+            ends,
+            strict=True,
+        )
+        result.rows.extend(Row(group, name, n, mean, end, count) for group, n, mean, end in figures)
+    return result
+
+
+def _parts(catalogue: Catalogue, by: Grouping | None) -> tuple[list[str], np.ndarray]:
+    """The groups' names, and each image's among them."""
+    facts = catalogue.facts
+    if by is None:
+        return ["all"], np.zeros(len(catalogue), np.intp)
+    if by == "folder":
+        return [name.rstrip("/") or "." for name in facts.folders], facts.folder.astype(np.intp)
+    if by == "image":
+        files = [split_tile(name)[0] for name in catalogue.names(np.arange(len(catalogue)))]
+        names, parts = np.unique(files, return_inverse=True)
+        return names.tolist(), parts
+    periods, parts = np.unique(facts.taken.astype(f"M8[{by[0].upper()}]"), return_inverse=True)
+    return ["undated" if np.isnat(period) else str(period) for period in periods], parts
+
+
+def _labelled(
+    collection: Collection,
+    labels: "Datasets",
+    sums: list[tuple[str, ...]],
+    parts: np.ndarray,
+    progress: Progress,
+) -> dict[tuple[str, ...], Sample]:
+    from scenequery.pipeline.training.held_out import read_for, without_training_images
+
+    model = collection.model
+    described, _ = without_training_images(
+        read_for(model, labels, progress, collection.index.tile), model
+    )
+    dataset, codes = described.dataset, model.encode(described.features)
+    known = {collection.lexicon.meaning(name): name for name in dataset.vocabulary}
+    places = _parts_of(
+        collection, [content_digest(os.fspath(image)) for image in dataset.images], parts
+    )
+    samples = {}
+    for names in (names for names in sums if known.keys() >= {*names}):
+        if {*names} & {*collection.taught_concepts} - {*model.concepts}:
+            continue
+        truth = dataset.with_concepts([known[name] for name in names]).truth.sum(axis=1).clip(max=1)
+        groups = collection.model.union(sorted(names))
+        estimate = sum(model.maps(codes, group).max(axis=1).mean(axis=1) / 255 for group in groups)
+        measured = np.isfinite(truth)
+        samples[names] = Sample(
+            truth[measured], np.minimum(estimate, 1)[measured], places[measured]
+        )
+    if not samples:
+        raise SceneQueryError(
+            f"The labels ({', '.join(dataset.concepts)}) measure none of these concepts. "
+            "A config can rename classes."
+        )
+    return samples
+
+
+def _painted(collection: Collection, concepts: list[Concept], parts: np.ndarray) -> Sample | None:
+    """The paintings that chance chose, each with its estimate from the other paintings."""
+    if len(concepts) > 1 or concepts[0].names[0] not in collection.taught_concepts:
+        return None
+    digests, truth, estimate = collection.teach(concepts[0].names[0]).fair_sample()
+    places = _parts_of(collection, digests, parts)
+    return Sample(truth[places >= 0], estimate[places >= 0], places[places >= 0])
+
+
+def _parts_of(collection: Collection, digests: Sequence[bytes], parts: np.ndarray) -> np.ndarray:
+    rows = (collection.catalogue.rows_of(digest) for digest in digests)
+    return np.array([parts[own[0]] if len(own) else -1 for own in rows], np.intp)

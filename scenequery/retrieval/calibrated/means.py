@@ -1,0 +1,92 @@
+"""A collection's mean coverage, with a 90% interval that allows for the detector's bias."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenequery.retrieval.calibrated.belief import Belief
+from scenequery.retrieval.calibrated.inquiry import Inquiry
+from scenequery.retrieval.estimates import FULL
+from scenequery.retrieval.groups import MOST_GROUPS
+from scenequery.retrieval.query import Interval
+
+LEAST_LABELLED = 10
+PRIOR_LABELS = 2
+"""As how many labelled images the model's own idea of its errors counts."""
+Z = 1.645
+_ANGLES = np.linspace(0, np.pi / 2, 41)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Randomly drawn images whose true coverage is known. `part` is -1 for one from elsewhere."""
+
+    truth: np.ndarray
+    estimate: np.ndarray
+    part: np.ndarray
+
+
+@dataclass(frozen=True)
+class Means:
+    """Shares from 0 to 1, for each part of a collection."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    spread: np.ndarray
+    """The variance of a single image's error."""
+
+    def intervals(self) -> np.ndarray:
+        """Shape (2, parts). Even on the angle, so one near zero reaches farther up than down."""
+        mean = self.mean.clip(1e-5, 1 - 1e-5)
+        reach = Z * np.sqrt(self.variance / (4 * mean * (1 - mean) + self.variance))
+        angles = np.arcsin(np.sqrt(mean)) + np.array([-reach, reach])
+        return np.sin(angles.clip(0, np.pi / 2)) ** 2
+
+
+def unlabelled_means(belief: Belief, parts: np.ndarray) -> Means:
+    """`parts` numbers each image's part. What the images' errors share does not average out."""
+    sizes, edges = np.bincount(parts), np.sin(_ANGLES) ** 2
+    if belief.record is None:
+        return Means(
+            np.bincount(parts, belief.images.coverage) / FULL / sizes, 0 * sizes, 0 * sizes
+        )
+    above = np.array([1 - belief.distributions.below(a) for a in (_ANGLES[1:] + _ANGLES[:-1]) / 2])
+    mean = np.diff(edges) @ above
+    deviation = np.sqrt((np.diff(edges**2) @ above - mean**2).clip(min=0)).take(belief.places)
+    slots = parts * MOST_GROUPS + belief.images.groups
+    by_group = np.bincount(slots, deviation, len(sizes) * MOST_GROUPS).reshape(-1, MOST_GROUPS)
+    reach = Inquiry.within(belief, Interval(5, 100)).drift().reach[:, 0]
+    shared = by_group @ (reach / np.sqrt(1 + np.square(reach).sum(axis=1, keepdims=True)))
+    own = np.bincount(parts, deviation**2)
+    variance = (belief.errors.mean_drift * np.square(shared).sum(axis=1) + own) / sizes**2
+    return Means(np.bincount(parts, mean.take(belief.places)) / sizes, variance, own / sizes)
+
+
+def corrected_means(
+    estimates: np.ndarray, parts: np.ndarray, sample: Sample, prior: Means
+) -> Means:
+    """Prediction-powered inference, with the estimates' weight tuned (Angelopoulos et al., 2023).
+
+    A part's correction moves from the whole sample's towards its own, as it has more of the labels.
+    """
+    sizes, count = np.bincount(parts), len(sample.truth)
+    centred = sample.estimate - sample.estimate.mean()
+    # Held towards 1 by one typical image's worth, in case the sample shows next to none.
+    pull = estimates.var() + 1e-12
+    slope = np.clip((centred @ sample.truth + pull) / (centred @ centred + pull), 0, 1.25)
+    errors = sample.truth - slope * sample.estimate
+    usual = np.average(prior.spread, weights=sizes)
+    spread = (count * errors.var() + PRIOR_LABELS * usual) / (count - 1 + PRIOR_LABELS) + 1e-12
+
+    inside = sample.part >= 0
+    labelled, summed = (
+        np.bincount(sample.part[inside], w, len(sizes)) for w in (None, errors[inside])
+    )
+    apart = prior.variance / 2 * (len(sizes) > 1)
+    trust = apart * labelled / (apart * labelled + spread)
+    trust[labelled == sizes] = 1
+    correction = trust * summed / labelled.clip(min=1) + (1 - trust) * errors.mean()
+    own = (1 - trust) * apart * (1 - labelled / sizes)
+    overall = (1 - trust) * spread / count * (1 - inside.sum() / sizes.sum())
+    mean = slope * np.bincount(parts, estimates) / sizes + correction
+    return Means(mean.clip(0, 1), own + overall, prior.spread)
