@@ -10,6 +10,7 @@ from benchmarks.inputs import WORK
 SECTIONS = {
     "training": indexing.training,
     "indexing": indexing.indexing,
+    "tiles": indexing.tiles,
     "checking": indexing.checking,
     "searching": answering.searching,
     "feedback": answering.feedback,

@@ -84,6 +84,19 @@ def _search(collection: scenequery.Collection) -> None:
     )
     cost = timed(lambda: scenequery.search(collection, query, answers=said), 9)
     row(f"take in 40 answers, {size}", "Python", cost)
+    mixed = "sky >50% in the top third or dog >10%, after 2010"
+    scenequery.search(collection, mixed)
+
+    def ask_mixed() -> None:
+        scenequery.search(collection, mixed.replace("2010", f"2010-01-{next(days):02}"))
+
+    days = itertools.count(1)
+    row(f"a region, an `or` and a new date, {size}", "Python", timed(ask_mixed, 9))
+    row(
+        f"`measure`, {size}",
+        "command",
+        command("measure", collection.folder, "sky", "--by", "year", *_options(collection)),
+    )
     with _server(collection) as call:
         cost = timed(lambda: call("GET", "search", q=f"sky {next(lows)}-80%"), 21)
         row(f"move a slider, {size}", "web", cost)

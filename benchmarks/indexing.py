@@ -17,6 +17,7 @@ from scenequery.pipeline.index.file_table import File, FileTable
 from scenequery.pipeline.index.store import Records, Store
 from scenequery.pipeline.photos.decoding import read_square
 
+SCENE_SIDE = 88 * 512
 WALK = """
 import os, sys
 def walk(folder):
@@ -81,6 +82,19 @@ def indexing() -> None:
     floor, cost = peers.floor(large), _fresh_index(large)
     row("index 300 12-megapixel JPEGs", "command", cost, _share_of(floor, cost))
     _budget(small)
+
+
+def tiles() -> None:
+    heading("Tiles")
+    usual = 5000 / _fresh_index(inputs.photos(5000)).seconds
+    cost, count = _fresh_index(inputs.geotiff(SCENE_SIDE), "--tile", 256), (SCENE_SIDE // 256) ** 2
+    rate = count / cost.seconds
+    row(
+        f"index a 2-gigapixel GeoTIFF, {count:,} tiles",
+        "command",
+        cost,
+        f"{rate:.0f} tiles/s; {rate / usual:.0%} of the rate for small JPEGs",
+    )
 
 
 def checking() -> None:

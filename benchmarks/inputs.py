@@ -50,6 +50,31 @@ def photos(count: int, size: tuple[int, int] = (320, 240)) -> Path:
     return folder
 
 
+def geotiff(side: int) -> Path:
+    """A folder with one square scene, laid from the aerial images."""
+    import rasterio
+
+    if not (path := WORK / f"scene-{side}/scene.tif").exists():
+        path.parent.mkdir()
+        scenes = [
+            np.moveaxis(Image.open(p).crop((0, 0, 512, 512)), 2, 0)
+            for p in files_under(DATA / "aerial/images")
+        ]
+        where = {
+            "crs": "EPSG:32640",
+            "transform": rasterio.Affine(0.5, 0, 320000, 0, -0.5, 2790000),
+        }
+        with rasterio.open(
+            path, "w", "GTiff", side, side, 3, dtype="uint8", tiled=True, **where
+        ) as file:
+            for number, (y, x) in enumerate(np.ndindex(side // 512, side // 512)):
+                file.write(
+                    scenes[number % len(scenes)],
+                    window=rasterio.windows.Window(512 * x, 512 * y, 512, 512),
+                )
+    return path.parent
+
+
 def linked_photos(count: int) -> Path:
     """Many files that cost little disk: hard links to 5,000 distinct ones."""
     folder, originals = WORK / f"links-{count}", files_under(photos(5000))
@@ -108,4 +133,8 @@ def perturbed(count: int) -> scenequery.Collection:
         with index.store.database.transaction() as connection:
             index.store.save(connection, Records(digests, features, rows))
             index.files.save(connection, files)
+        taken = random.integers(946684800, 1767225600, len(files)).tolist()
+        index.files.save_facts(
+            (f.name, 1, None, t, None, None, 320, 240) for f, t in zip(files, taken, strict=True)
+        )
     return collection

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import ExifTags, Image
 
 from scenequery import Collection
 from scenequery.cli import app
@@ -49,6 +50,20 @@ def desk(pictures, training_set, held_out, tmp_path, monkeypatch):
         shutil.copy(pictures / f"{photo}.jpg", f"{name}.jpg")
     for name, dataset in (("train", training_set), ("test", held_out)):
         shutil.copytree(dataset, f"my-data/{name}", ignore=shutil.ignore_patterns("0[2-9]?.*"))
+    for number, photo in enumerate(sorted(held_out.glob("images/0[0-3]?.jpg"))):
+        Path(district := f"streets/{'north' if number % 2 else 'south'}").mkdir(
+            parents=True, exist_ok=True
+        )
+        exif = Image.Exif()
+        exif[ExifTags.IFD.GPSInfo] = {
+            1: "N",
+            2: (52.0, number, 0.0),
+            3: "E",
+            4: (0.0, number % 7, 0.0),
+        }
+        Image.open(photo).save(Path(district, photo.name), exif=exif)
+    labels = shutil.copytree("my-data/test", "sample-labelled")
+    Path(labels, "classes.txt").write_text("sky\ngrass\ntree\nbackground")
     collection = Collection(pictures)
     collection.update()
     lesson = collection.teach("pagoda roof")
