@@ -49,12 +49,13 @@ def paint(
         return _state(lesson, lesson.offer())
 
 
-@router.delete("/{image}")
-def erase(space: Space, concept: str, image: ImageId) -> Response:
+@router.post("/{image}/undo")
+def undo(space: Space, concept: str, image: ImageId) -> Response:
+    """The reply shows what was undone, so that saving it again is a redo."""
     with space.lock:
         lesson = space.collection.teach(concept)
         painted = lesson.look(space.row(image))
-        lesson.erase(painted.row)
+        lesson.undo(painted.row)
         return _state(lesson, painted)
 
 

@@ -150,3 +150,65 @@ def test_teach(page, server, held_out, model):
     server.kill()
     [painting] = scenequery.Collection(server.folder, model).teach("<b>flowers").paintings
     assert (painting.mask == flower_patches(held_out, example).ravel()).all()
+
+
+def painted_patches(page):
+    return page.locator("#patches button[aria-pressed=true]")
+
+
+def start_painting(page, server, collection):
+    [digest] = collection.catalogue.digests_of([0])
+    page.goto(f"{server.address}?view=teach&concept=roses&image={digest.hex()}")
+    expect(page.locator("#canvas")).not_to_have_js_property("naturalWidth", 0)
+    return page.locator("#patches button")
+
+
+def test_back_returns_to_the_last_search_and_a_bad_query_dims_the_answer(page):
+    for query in ("sky 20-40%", "grass >50%"):
+        page.fill("#query", query)
+        page.keyboard.press("Enter")
+        expect(page.locator("#read-as")).to_contain_text(query)
+    page.go_back()
+    expect(page.locator("#query")).to_have_value("sky 20-40%")
+    page.fill("#query", "skye")
+    expect(page.locator("#search")).to_have_class(re.compile("stale"))
+
+
+def test_undo_takes_back_exactly_the_last_thing(page, server, model):
+    lesson = (collection := scenequery.Collection(server.folder, model)).teach("roses")
+    lesson.paint(0, np.arange(100) < 10)
+    patches = start_painting(page, server, collection)
+    for patch in (20, 30):
+        patches.nth(patch).click()
+    page.reload()
+    expect(painted_patches(page)).to_have_count(12)
+    page.keyboard.press("u")
+    expect(painted_patches(page)).to_have_count(11)
+    for key, saved in (("Enter", 11), ("u", 10)):
+        with page.expect_response(re.compile("/api/lesson/")):
+            page.keyboard.press(key)
+        assert [painting.mask.sum() for painting in lesson.paintings] == [saved]
+    expect(painted_patches(page)).to_have_count(11)
+
+
+def test_a_fast_drag_skips_nothing_and_a_right_click_or_held_key_does_nothing(page, server, model):
+    collection = scenequery.Collection(server.folder, model)
+    patches = start_painting(page, server, collection)
+    patches.nth(50).click(button="right")
+    patches.nth(0).drag_to(patches.nth(9))
+    expect(painted_patches(page)).to_have_count(10)
+    page.keyboard.down("Enter")
+    expect(page.locator("#lesson-status")).to_contain_text("1 image painted")
+    page.keyboard.down("Enter")
+    page.wait_for_load_state("networkidle")
+    assert collection.teach("roses").status.painted == 1
+
+
+def test_every_tap_paints(browser, page, server, model):
+    with browser.new_context(has_touch=True) as context:
+        patches = start_painting(
+            touched := context.new_page(), server, scenequery.Collection(server.folder, model)
+        )
+        for patch in range(4):
+            patches.nth(patch).tap()
+        expect(painted_patches(touched)).to_have_count(4)

@@ -47,6 +47,8 @@ class LessonStatus:
     fair: int
     needed_for_forecast: int
     wants_examples: bool
+    elsewhere: int
+    """How many of the painted images are not in this folder."""
 
 
 class Lesson:
@@ -64,6 +66,7 @@ class Lesson:
             )
         self._pupil = Pupil(index, labels, concept)
         self._skipped: set[bytes] = set()
+        self._replaced: dict[bytes, list[Painting | None]] = {}
 
     @property
     def paintings(self) -> list[Painting]:
@@ -74,8 +77,11 @@ class Lesson:
         paintings = self.paintings
         showing, fair = sum(p.mask.any() for p in paintings), sum(p.fair for p in paintings)
         unformed = not showing and not self._pupil.corrects()
+        elsewhere = sum(not len(self.index.catalogue.rows_of(p.digest)) for p in paintings)
         needed = max(LEAST_IMAGES - fair, 0)
-        return LessonStatus(self.concept, len(paintings), int(showing), fair, needed, unformed)
+        return LessonStatus(
+            self.concept, len(paintings), int(showing), fair, needed, unformed, elsewhere
+        )
 
     def applies(self) -> bool:
         """Whether queries use this lesson.
@@ -115,8 +121,20 @@ class Lesson:
         chance = self._next_by_chance(self._open_rows())
         fair = chance is not None and catalogue.digests_of([chance]) == [digest]
         painting = Painting(digest, mask.astype(bool).tobytes(), fair, path)
+        earlier = next((other for other in self.paintings if other.digest == digest), None)
         self.labels.save(self.concept, painting, self._pupil.corrects())
+        self._replaced.setdefault(digest, []).append(earlier)
         self.labels.keep_features(self.index.store, model)
+
+    def undo(self, image: StrPath | int) -> None:
+        """Put an image's painting back as it was before this object last saved it."""
+        [digest] = self.index.catalogue.digests_of([self._row(image)])
+        if not self._replaced.get(digest):
+            raise SceneQueryError("That painting was saved too long ago to be undone.")
+        if earlier := self._replaced[digest].pop():
+            self.labels.save(self.concept, earlier, self._pupil.corrects())
+        else:
+            self.erase(image)
 
     def erase(self, image: StrPath | int) -> None:
         """Take back the painting of an image."""
@@ -126,17 +144,19 @@ class Lesson:
         """Delete every painting of this concept, in whichever folder it was made."""
         self.labels.remove(self.concept, [painting.digest for painting in self.paintings])
         self._pupil.forget()
+        self._replaced.clear()
 
     def skip(self, image: StrPath | int) -> None:
         """Do not offer this image again while this object lives."""
         self._skipped.update(self.index.catalogue.digests_of([self._row(image)]))
 
-    def look(self, image: StrPath | int, random: bool = False) -> Offer:
+    def look(self, image: StrPath | int) -> Offer:
         """Any image to paint, with its saved painting or else the detector's guess."""
         row, grid = self._row(image), self.index.model.extractor.grid
         [digest] = self.index.catalogue.digests_of([row])
         saved = [p.mask for p in self._pupil.usable(self.paintings) if p.digest == digest]
         guess = saved[0].astype(float) if saved else self._guess(np.array([row]))[0]
+        random = row == self._next_by_chance(self._open_rows())
         return Offer(self.index.paths([row])[0], row, guess.reshape(grid, grid), random)
 
     def offer(self, random: bool | None = None) -> Offer | None:
@@ -147,7 +167,7 @@ class Lesson:
         if random is None:
             random = status.wants_examples or (status.painted + 1) % RANDOM_EVERY == 0
         if random:
-            return self.look(chance, random=True)
+            return self.look(chance)
         candidates = self._candidates(rows)
         guesses = self._guess(candidates)
         return self.look(int(candidates[(guesses * (1 - guesses)).sum(axis=1).argmax()]))

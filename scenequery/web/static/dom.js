@@ -30,14 +30,19 @@ export function noteAspect({ target }) {
   target.style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
 }
 
-/** Runs an action for each key while `view` is shown and the user is not typing. */
-export function onKeys(view, actions) {
+/** The second half of a double click would act on something that the user has not seen. */
+export const once = (action) => (event) => event.detail < 2 && action();
+
+/** Runs an action for each press of a key while `subject` is in sight and the user is not typing. */
+export function onKeys(view, subject, actions) {
   addEventListener("keydown", (event) => {
     const typing = event.target.matches("input, a") || $("large").open;
     const action = actions[event.key.toLowerCase()];
     if (view.hidden || typing || event.ctrlKey || event.metaKey || event.altKey || !action) return;
     if (event.key === "Enter" && event.target.matches("button:not(#patches *)")) return;
     event.preventDefault();
-    action();
+    const { top, bottom } = subject.getBoundingClientRect();
+    if (bottom < 0 || top > innerHeight) subject.scrollIntoView({ block: "center" });
+    else if (!event.repeat) action();
   });
 }

@@ -1,6 +1,6 @@
 import { call, pictureOf, taskQueue } from "./api.js";
 import { card } from "./cards.js";
-import { $, counted, onKeys } from "./dom.js";
+import { $, counted, once, onKeys } from "./dom.js";
 import { go } from "./route.js";
 
 const run = taskQueue($("refine"));
@@ -88,11 +88,11 @@ function startFromFile(file) {
   start({}, file);
 }
 
-$("yes").onclick = () => label(true);
-$("no").onclick = () => label(false);
-$("undo").onclick = () => run(undo);
+$("yes").onclick = once(() => label(true));
+$("no").onclick = once(() => label(false));
+$("undo").onclick = once(() => run(undo));
 $("others").onclick = () => run(askAgain);
-onKeys($("refine"), {
+onKeys($("refine"), $("pool"), {
   y: () => loop && label(true),
   n: () => loop && label(false),
   u: () => loop && run(undo),
@@ -104,6 +104,8 @@ onKeys($("refine"), {
 // A browser cannot show every format that the server can read.
 $("example").onerror = ({ target }) => (target.hidden = true);
 $("upload").onchange = ({ target }) => startFromFile(target.files[0]);
+// A picture that is dragged within the page would be dropped as a new example.
+addEventListener("dragstart", (event) => event.preventDefault());
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();

@@ -9,6 +9,9 @@ export function go(parameters) {
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-export function remember(parameters) {
-  history.replaceState(null, "", address("/", parameters));
+/** Notes a view's state, unless the user has left that view since. `anew` makes a step for Back. */
+export function remember(parameters, anew = false) {
+  const target = address("/", parameters);
+  if (parameters.view !== current().view || target === location.pathname + location.search) return;
+  history[anew ? "pushState" : "replaceState"](null, "", target);
 }

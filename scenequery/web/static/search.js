@@ -2,7 +2,7 @@ import { address, call, taskQueue } from "./api.js";
 import { card } from "./cards.js";
 import { drawCurve } from "./curve.js";
 import { $, counted, percent, say } from "./dom.js";
-import { go, remember } from "./route.js";
+import { current, go, remember } from "./route.js";
 import { drawSliders, hasSlider, showRanges } from "./sliders.js";
 import * as teach from "./teach.js";
 
@@ -11,6 +11,7 @@ let wanted = { q: "" };
 let answer = { terms: [], selected: 0 };
 let shown = wanted;
 let queued = false;
+let anew = false;
 let status;
 
 export const parameters = () => wanted;
@@ -44,9 +45,11 @@ function ask(query) {
     const asked = wanted;
     const reply = await call("GET", "search", asked);
     say($("query-problem"), reply.error);
+    $("search").classList.toggle("stale", Boolean(reply.error));
     if (reply.error && !$("results").children.length) $("count").textContent = "No search yet";
     if (reply.error) return;
-    if (!$("search").hidden) remember(asked);
+    remember(asked, anew && Boolean(current().q));
+    anew = false;
     show(reply, asked);
     if (namedConcepts().every(hasSlider)) return;
     await fetchSliders();
@@ -119,6 +122,7 @@ let typing;
 function submit(event) {
   event?.preventDefault();
   clearTimeout(typing);
+  anew = true;
   ask({ q: $("query").value });
 }
 $("query-form").onsubmit = submit;

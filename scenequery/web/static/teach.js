@@ -1,15 +1,17 @@
 import { address, call, pictureOf, taskQueue } from "./api.js";
+import * as brush from "./brush.js";
 import { card } from "./cards.js";
-import { $, counted, el, noteAspect, onKeys } from "./dom.js";
+import { $, counted, el, noteAspect, once, onKeys } from "./dom.js";
 import { go, remember } from "./route.js";
 
 const run = taskQueue($("teach"));
 let concept = "";
 let offer = null;
 let saved = [];
+let paintedElsewhere = 0;
 let collection;
 
-export const parameters = () => ({ view: "teach", concept });
+export const parameters = () => ({ view: "teach", concept, image: offer?.id });
 
 export function open(wanted, status) {
   collection = status;
@@ -25,10 +27,10 @@ export function open(wanted, status) {
 /** A new concept starts from images that the user picks, since the detector cannot find any yet. */
 async function advance(state) {
   concept = state.status.concept;
-  remember(parameters());
   if (!state.offer) prompt("Nothing is left to paint", "Every indexed image is painted or skipped.");
   else if (state.status.wants_examples) await pickStarter();
   else paint(state.offer);
+  remember(parameters());
   report(state.status);
 }
 
@@ -59,6 +61,7 @@ function look(image) {
   run(async () => {
     const state = await call("GET", "lesson", { concept, image });
     paint(state.offer);
+    remember(parameters());
     report(state.status);
   });
 }
@@ -73,13 +76,11 @@ function paint(next) {
     ? "Drawn at random for the forecast. If there is none here, save it empty."
     : "Drag to correct the detector's guess.";
   $("canvas").src = pictureOf(offer, "large");
-  $("patches").style.setProperty("--grid", collection.grid);
-  const cell = (guess, patch) => el("button", { "aria-pressed": guess >= 0.5, "aria-label": `Patch ${patch}` });
-  $("patches").replaceChildren(...offer.guess.map(cell));
+  brush.show(`${concept} ${offer.id}`, offer.guess, collection.grid);
   document.activeElement.blur();
 }
 
-function report({ painted, showing, needed_for_forecast: needed, fair }) {
+function report({ painted, showing, needed_for_forecast: needed, fair, elsewhere }) {
   $("lesson").hidden = false;
   $("lesson-status").textContent = `${counted(painted, "image")} painted; ${showing} with “${concept}”.`;
   Object.assign($("fair"), { max: fair + needed, value: fair });
@@ -89,14 +90,14 @@ function report({ painted, showing, needed_for_forecast: needed, fair }) {
   $("try").hidden = !showing;
   $("export").hidden = $("forget").hidden = !painted;
   $("export").href = address("/api/lesson/export", { concept });
-  $("unpaint").disabled = !saved.length;
+  paintedElsewhere = elsewhere;
 }
 
 /** Acts on the image that is shown now, so a second key press cannot reach an unseen one. */
 function onOffer(act) {
   return () => {
     const shown = offer;
-    const patches = [...$("patches").children].map((cell) => cell.ariaPressed === "true");
+    const patches = brush.painted();
     run(async () => shown && shown === offer && advance(await act(shown.id, patches)));
   };
 }
@@ -104,14 +105,15 @@ function onOffer(act) {
 const save = onOffer(async (id, patches) => {
   const state = await call("PUT", `lesson/${id}`, { concept }, { patches });
   saved.push(id);
+  brush.dropStrokes();
   return state;
 });
 const skip = onOffer((id) => call("POST", `lesson/${id}/skip`, { concept }));
 
 function undo() {
   run(async () => {
-    if (!saved.length) return;
-    const state = await call("DELETE", `lesson/${saved.at(-1)}`, { concept });
+    if (brush.undoStroke() || !saved.length) return;
+    const state = await call("POST", `lesson/${saved.at(-1)}/undo`, { concept });
     saved.pop();
     paint(state.offer);
     report(state.status);
@@ -119,37 +121,21 @@ function undo() {
 }
 
 function forget() {
-  if (!confirm(`Delete every painting of “${concept}”? This cannot be undone.`)) return;
+  const others = paintedElsewhere ? `, with ${counted(paintedElsewhere, "painting")} from other folders` : "";
+  if (!confirm(`Delete every painting of “${concept}”${others}? This cannot be undone.`)) return;
   saved = [];
   run(async () => advance(await call("DELETE", "lesson", { concept })));
 }
-
-function clear() {
-  for (const cell of $("patches").children) cell.ariaPressed = false;
-}
-
-let brush = true;
-$("patches").onpointerdown = ({ target, pointerId }) => {
-  target.releasePointerCapture(pointerId);
-  target.ariaPressed = brush = target.ariaPressed !== "true";
-};
-$("patches").onpointerover = ({ target, buttons }) => {
-  if (buttons) target.ariaPressed = brush;
-};
-$("patches").onclick = ({ target, detail }) => {
-  const byKeyboard = detail === 0;
-  if (byKeyboard) target.ariaPressed = target.ariaPressed !== "true";
-};
 
 $("canvas").onload = noteAspect;
 $("concept-form").onsubmit = (event) => {
   event.preventDefault();
   go({ view: "teach", concept: $("concept").value });
 };
-$("save").onclick = save;
-$("skip").onclick = skip;
-$("clear").onclick = clear;
-$("unpaint").onclick = undo;
+$("save").onclick = once(save);
+$("skip").onclick = once(skip);
+$("clear").onclick = brush.clear;
+$("unpaint").onclick = once(undo);
 $("forget").onclick = forget;
 $("try").onclick = () => go({ q: `${concept} >5%` });
-onKeys($("teach"), { enter: save, s: skip, c: clear, u: undo });
+onKeys($("teach"), $("patches"), { enter: save, s: skip, c: brush.clear, u: undo });

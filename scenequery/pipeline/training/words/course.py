@@ -37,7 +37,7 @@ from scenequery.pipeline.training.words.study import (
     other_views,
     study,
 )
-from scenequery.pipeline.workers import Progress, map_in_threads, silent
+from scenequery.pipeline.workers import Progress, silent, thread_pool
 from scenequery.retrieval.estimates import directions
 
 
@@ -98,7 +98,8 @@ class Course:
 
             return self._head(self.extractor, trial, report)
 
-        return map_in_threads(one, trials, "", silent)
+        with thread_pool(len(trials)) as pool:  # All at once, or the last would leave cores idle.
+            return list(pool.map(one, trials))
 
     def _head(self, extractor: Extractor, trial: Trial, report: Report) -> WordHead:
         mentored, seed = extractor != LOOKS, self.config.seed
