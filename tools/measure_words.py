@@ -4,7 +4,6 @@ It needs the extra `words`, and reuses the heads that training the built-in mode
 """
 
 import sys
-import tempfile
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -36,7 +35,7 @@ CONFIG = Path(__file__).parents[1] / "configs/builtin.toml"
 MSRC = DatasetConfig(path=DATA / "msrc/test", rename={"face": "person", "body": "person"})
 COREL = ("beach", "bus", "dinosaur", "elephant", "flower", "food", "horse", "mountain")
 OVERLAPPING = ("clothes", "pillow", "towel", "bag", "floor mat", "curtain", "picture", "book")
-INDEX = tempfile.TemporaryDirectory()
+INDEX = Path("runs/words")
 
 Scores = list[tuple[str, Interval, float, float]]
 """The word, interval, F1 and average precision of each query."""
@@ -49,7 +48,7 @@ def distilled(model: str) -> Distillation:
 
 @cache
 def indexed(folder: Path, model: str) -> scenequery.Collection:
-    collection = scenequery.Collection(folder, model, INDEX.name, INDEX.name)
+    collection = scenequery.Collection(folder, model, INDEX, INDEX)
     collection.update()
     return collection
 
@@ -101,7 +100,12 @@ def out_of_fold(model: str, number: int, masked: bool) -> Scores:
             *held_out.summary[:, rows, column], held_out.novelty[rows], looks, look_alikes(looks)
         )
         for held, rest, pool in parts:
-            borrowed = TrackRecord(pool.concepts([0]), rest, borrowed=True)
+            borrowed = TrackRecord(
+                pool.concepts([0]),
+                rest,
+                True,
+                agreement=max(result.agreement.precision[word], 0.01),
+            )
             record = TrackRecord(rest.concepts([column]), pool) if masked else borrowed
             chance[held] = Inquiry.within(belief_from([record], [images]), interval).chance[held]
         scores.append((name, interval, *scored(chance[known], relevant)))

@@ -132,7 +132,11 @@ class Model:
         if len(names) == 1 and names[0] in self.measured:
             own = self.calibration.concepts([self.measured.index(names[0])])
             return TrackRecord(own, self.pools.get("with") or self.calibration.peers())
-        return TrackRecord(self.pools["with"].concepts([0]), self.pools["without"], borrowed=True)
+        agreement = min(self.card["quality"][name]["agreement"] for name in names)
+        images = self.pools["with"].concepts([0])
+        return TrackRecord(
+            images, self.pools["without"], borrowed=True, agreement=max(agreement, 0.01)
+        )
 
     def family(self, name: str) -> int:
         """A concept's row among the paper's detectors and distributions."""

@@ -1,11 +1,14 @@
 """A model's vocabulary, with how well each word is known."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from scenequery.detectors.word_head import WordHead
 from scenequery.pipeline.model import Model, ModelLike, as_model
 from scenequery.retrieval.lexicon import concept_name
 
+GOOD = 0.2
+"""A word of a lower quality is weak: it mostly finds look-alikes."""
 MOST_NEAREST = 20
 NEAR = 0.7
 
@@ -49,6 +52,11 @@ def words(text: str | None = None, *, model: ModelLike = None) -> list[Entry]:
         )
 
     return list(map(entry, names))
+
+
+def weak_words(model: Model, names: Iterable[str]) -> list[str]:
+    unmeasured = (name for name in names if name in model.concepts and name not in model.measured)
+    return [name for name in unmeasured if model.card["quality"][name]["agreement"] < GOOD]
 
 
 def _nearest(text: str, model: Model) -> list[str]:

@@ -150,7 +150,11 @@ def _built_in(model: Model) -> Iterator[Pair]:
         yield Pair(f"built-in on {source}", "home", source, _subjects(records, searched))
         if own.any():
             borrowed = TrackRecord(pool.concepts([0]), unmasked.images(~own), borrowed=True)
-            subjects = _subjects([borrowed] * len(unmasked.truth), unmasked.images(own))
+            agreements = (
+                model.card["quality"][name]["agreement"] for name in model.card["left_out"]
+            )
+            records = [replace(borrowed, agreement=max(each, 0.01)) for each in agreements]
+            subjects = _subjects(records, unmasked.images(own))
             yield Pair(f"{source}, words without masks", "words", source, subjects)
 
 

@@ -12,6 +12,7 @@ from scenequery.pipeline.search.concepts import Concept
 from scenequery.pipeline.search.narrowing import Narrowing
 from scenequery.pipeline.search.results import Results
 from scenequery.pipeline.search.second_look import SecondLook
+from scenequery.pipeline.words import weak_words
 from scenequery.retrieval.calibrated.outlook import Forecast, Outlook
 from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.query import Query
@@ -137,6 +138,9 @@ class Answer(Results):
         """How the query was read, and what else shaped the answer."""
         notes = [f"Read as: {self.plan['query']}"]
         notes += [f"{name!r} is as you taught it." for name in self.plan["taught"]]
+        untaught = [name for name in self.concepts if name not in self.plan["taught"]]
+        for name in weak_words(self.collection.model, untaught):
+            notes.append(f"{name!r} is a weak word, and mostly finds look-alikes.")
         for need, count in self.plan["lacking"].items():
             notes.append(f"{count:,} images have no {need}, so they meet no condition on it.")
         if unseen := self.catalogue.unseen:

@@ -164,14 +164,15 @@ class TrackRecord:
     borrowed: bool = False
     whole_frames: bool = False
     """It stands in for a region's, which was not recorded."""
+    agreement: float = 1
+    """For a borrowed record, how well the word agrees with its teacher."""
 
     def in_region(self, region: str | None) -> "TrackRecord":
         if region is None:
             return self
         unrecorded = bool((self.own.detail[0, self.measured] == UNRECORDED).any())
-        return TrackRecord(
-            self.own.in_region(region), self.peers.in_region(region), self.borrowed, unrecorded
-        )
+        own, peers = self.own.in_region(region), self.peers.in_region(region)
+        return replace(self, own=own, peers=peers, whole_frames=unrecorded)
 
     @property
     def truth(self) -> np.ndarray:
@@ -218,5 +219,5 @@ def _added(records: Sequence[TrackRecord], rows: Sequence[np.ndarray | slice]) -
     first = records[0].own if isinstance(rows[0], slice) else records[0].own.images(rows[0])
     total = np.minimum(truth.sum(axis=0), 1)
     own = replace(first, truth=total, coverage=stored_sum(coverage), doubt=stored_sum(doubt))
-    least_known = max(records, key=lambda record: record.borrowed)
+    least_known = max(records, key=lambda record: (record.borrowed, -record.agreement))
     return replace(least_known, own=own, whole_frames=any(r.whole_frames for r in records))

@@ -33,6 +33,7 @@ AMBIGUITIES = np.geomspace(0.15, 0.75, 12, dtype=np.float32)
 SHAPE = MOST_GROUPS, len(NOVELTIES), len(ANGLES), len(AMBIGUITIES)
 TRACE = np.float32(angle_of(0.01))
 """Below this, a concept counts as absent."""
+USUAL_AGREEMENT = 0.7
 RARE = 0.2
 """Under this frequency, what is missed stays in proportion to what is detected."""
 
@@ -79,7 +80,7 @@ class Distributions:
     @cached_property
     def strangeness(self) -> np.ndarray:
         e = self.errors
-        weights = e.by_own_novelty, e.by_novelty, e.by_hesitancy
+        weights = e.by_own_novelty, e.by_novelty, e.by_hesitancy, e.by_weakness
         return self.cells.signs @ np.array(weights, np.float32)
 
     def below(self, angle: np.ndarray | float) -> np.ndarray:
@@ -136,11 +137,12 @@ def sort_into_cells(
     used, places = distinct(keys, int(np.prod(SHAPE)))
     group, novelty, angle, ambiguity = np.unravel_index(used, SHAPE)
     (tables, own_images), row = tabulate(record), nearest(ANGLES[angle], ANCHORS)
-    signs, frequency = np.zeros((len(used), 3), np.float32), np.ones(len(used), np.float32)
+    signs, frequency = np.zeros((len(used), 4), np.float32), np.ones(len(used), np.float32)
     # A handful of images cannot say what is strange.
     if record and shift and record.labelled >= LEAST_IMAGES:
         of_groups = shift.novelty, shift.hesitancy
-        signs[:, 0], signs[:, 1:] = NOVELTIES[novelty], np.transpose(of_groups)[group]
+        signs[:, 3] = max(np.log(USUAL_AGREEMENT / record.agreement), 0)
+        signs[:, 0], signs[:, 1:3] = NOVELTIES[novelty], np.transpose(of_groups)[group]
         frequency[:] = shift.frequency[group]
     sizes = ANGLES[angle], AMBIGUITIES[ambiguity]
     fallible, own = np.full(len(used), record is not None), own_images[row].astype(np.float32)

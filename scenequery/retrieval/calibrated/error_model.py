@@ -17,6 +17,8 @@ class ImageErrors:
     by_own_novelty: float
     by_novelty: float
     by_hesitancy: float
+    by_weakness: float
+    """For a word without masks: by the log of how much less than usual its agreement is."""
     widening: float
     """The log of the factor on recorded errors, at no strangeness."""
     widening_by_strangeness: float

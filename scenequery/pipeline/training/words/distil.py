@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -16,12 +17,12 @@ from scenequery.pipeline.training.fit import source_names
 from scenequery.pipeline.training.plan import Trained
 from scenequery.pipeline.training.words.course import Course, Trial, prepare_course
 from scenequery.pipeline.training.words.exams import (
-    LEAST_PATCH_F1,
     Agreement,
     agreement_with,
     coverage_of,
     sit_masks,
 )
+from scenequery.pipeline.words import GOOD
 from scenequery.pipeline.workers import Progress, map_in_threads, silent
 from scenequery.retrieval.calibrated.calibration import Calibration
 from scenequery.retrieval.estimates import directions, novelty
@@ -78,7 +79,7 @@ class Distillation:
         labelled = np.flatnonzero(course.masks.labelled.any(axis=0))
         held_out = self.held_out(course.folds, labelled.tolist(), list(range(len(vocabulary))))
         judged = (held_out.positive > 0).sum(axis=0) >= LEAST_MASKED
-        learned = judged & (Curves.of(np.asarray(held_out.tally)).plain_f1 >= LEAST_PATCH_F1)
+        learned = judged & (Curves.of(np.asarray(held_out.tally)).plain_f1 >= GOOD)
         featured = vocabulary.columns_of(course.config.concepts)
         by_masks = list(dict.fromkeys([*featured, *labelled[learned].tolist()]))
         by_teacher = np.setdiff1d(
@@ -106,7 +107,11 @@ class Distillation:
         held_out = self.held_out(course.folds, measured, words)
         head = self.heads[course.whole].with_words(words)
         model = assemble(names[: len(measured)], self.extractor, head, held_out, truth[:, measured])
-        quality = {vocabulary.names[word]: self.agreement.quality(word) for word in others}
+        by_masks = model.card["quality"]
+        quality = {
+            n: self.agreement.quality(w) | by_masks.get(n, {})
+            for n, w in zip(names, words, strict=True)
+        }
         studies = filter(None, [course.masked, course.photos, course.extra])
         signatures = np.concatenate([each.signatures for each in studies])
         card = {
@@ -114,7 +119,8 @@ class Distillation:
             "sources": source_names([*course.config.datasets, *course.config.photos]),
             "images": len(signatures),
             "model_labelled_images": len(signatures) - len(course.masks),
-            "quality": model.card["quality"] | quality,
+            "left_out": [vocabulary.names[word] for word in self.left_out],
+            "quality": quality,
         }
         return replace(
             model,
@@ -127,10 +133,14 @@ class Distillation:
             card=card,
         )
 
+    @property
+    def left_out(self) -> list[int]:
+        return [w for w in sorted(chain(*self.admitted)) if self.course.unmasked.unmasked_words[w]]
+
     def unmasked(self) -> Calibration:
-        """How the left-out words err without their masks. Rows follow the vocabulary."""
+        """How the `left_out` words err without their masks."""
         trial, among = self.course.unmasked, [*self.admitted[0], *self.admitted[1]]
-        words, rows = sorted(word for word in among if trial.unmasked_words[word]), ~trial.masked
+        words, rows = self.left_out, ~trial.masked
         truth = np.where(rows[:, None], self.course.masks.truth()[:, words], np.nan)
         calibration = self.held_out([trial], words, among).calibration(truth)
         return calibration.images(np.isfinite(calibration.truth).any(axis=0))

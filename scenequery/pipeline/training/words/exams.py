@@ -11,12 +11,13 @@ from scenequery.features.packing import Features
 from scenequery.pipeline.training.cross_fit import OutOfFold
 from scenequery.pipeline.training.words.labeller import Labels
 from scenequery.pipeline.training.words.masks import Masks
+from scenequery.pipeline.words import GOOD
 from scenequery.retrieval.estimates import FULL, summarise
 
 LEAST_PHOTOS = 3
 LEAST_PATCHES = 3
-LEAST_AGREEMENT = 0.2
-LEAST_PATCH_F1 = 0.2
+LEAST_LIFT, LEAST_AGREEMENT = 20, 0.02
+"""A word must be found so many times better than by chance, unless it is GOOD in any case."""
 DOUBTFUL_LEVEL = 0.2 * LEVELS
 """A photo in which the teacher gives a word more than this somewhere is not held against it."""
 
@@ -27,10 +28,15 @@ class Agreement:
 
     photos: np.ndarray
     precision: np.ndarray
+    among: int
+
+    @property
+    def needed(self) -> np.ndarray:
+        return np.clip(LEAST_LIFT * self.photos / self.among, LEAST_AGREEMENT, GOOD)
 
     @property
     def passed(self) -> np.ndarray:
-        return (self.photos >= LEAST_PHOTOS) & (self.precision >= LEAST_AGREEMENT)
+        return (self.photos >= LEAST_PHOTOS) & (self.precision >= self.needed)
 
     def quality(self, word: int) -> dict[str, float]:
         return {
@@ -61,7 +67,9 @@ def agreement_with(labels: Labels, words: Sequence[int], coverage: np.ndarray) -
     np.put_along_axis(verdicts, labels.words, np.where(shown, 1, -1 * doubtful), axis=1)
     ranked = np.take_along_axis(verdicts[:, words], np.argsort(-coverage, axis=0), axis=0)
     hits, judged = (ranked > 0).cumsum(axis=0), (ranked >= 0).cumsum(axis=0).clip(min=1)
-    return Agreement(hits[-1], (hits / judged * (ranked > 0)).sum(axis=0) / hits[-1].clip(min=1))
+    return Agreement(
+        hits[-1], (hits / judged * (ranked > 0)).sum(axis=0) / hits[-1].clip(min=1), len(coverage)
+    )
 
 
 def sit_masks(

@@ -20,7 +20,6 @@ from scenequery.pipeline.training.fit import source_names
 from scenequery.pipeline.training.plan import Trained
 from scenequery.pipeline.training.words.course import photo_folds
 from scenequery.pipeline.training.words.exams import (
-    LEAST_AGREEMENT,
     LEAST_PHOTOS,
     Agreement,
     agreement_with,
@@ -150,7 +149,9 @@ def _failure(name: str, agreement: Agreement, word: int) -> str:
     if (photos := agreement.photos[word]) < LEAST_PHOTOS:
         reason = f"the teacher sees it in {photos} of the photos, and it needs {LEAST_PHOTOS}"
     else:
-        reason = f"its agreement is {agreement.precision[word]:.2f}, under {LEAST_AGREEMENT}"
+        reason = (
+            f"its agreement is {agreement.precision[word]:.2f}, under {agreement.needed[word]:.2f}"
+        )
     return f"{name!r} was not learned: {reason}. Add photos of it, or paint it."
 
 
