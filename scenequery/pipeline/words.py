@@ -55,8 +55,14 @@ def words(text: str | None = None, *, model: ModelLike = None) -> list[Entry]:
 
 
 def weak_words(model: Model, names: Iterable[str]) -> list[str]:
-    unmeasured = (name for name in names if name in model.concepts and name not in model.measured)
-    return [name for name in unmeasured if model.card["quality"][name]["agreement"] < GOOD]
+    if not model.pools:
+        return []
+    figures = {name: model.card["quality"][name] for name in names if name in model.concepts}
+    return [
+        name
+        for name, own in figures.items()
+        if max(own.get("patch_f1", 0), own["agreement"]) < GOOD
+    ]
 
 
 def _nearest(text: str, model: Model) -> list[str]:

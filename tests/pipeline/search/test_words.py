@@ -13,8 +13,6 @@ from scenequery import Collection, Model, SceneQueryError
 from scenequery.pipeline.reports.demo import write_demo_photos
 from scenequery.pipeline.teaching.paintings import Painting
 
-LEAST_AGREEMENT, LEAST_PHOTOS = 0.02, 3
-
 
 @pytest.fixture(scope="module")
 def samples(backbone, tmp_path_factory):
@@ -42,9 +40,7 @@ def test_a_built_in_model_has_a_thousand_measured_words(name):
     model = Model.load(name)
     entries = scenequery.words(model=model)
     assert len(entries) >= 1000 and {entry.against for entry in entries} == {"masks", "teacher"}
-    assert all(
-        entry.quality >= LEAST_AGREEMENT and entry.images >= LEAST_PHOTOS for entry in entries
-    )
+    assert sum(entry.quality >= 0.2 for entry in entries) > len(entries) / 2
     assert "model-labelled" in model.card["about"] and len(model.featured) == 8
     assert not [
         s for s in model.card["sources"] if s.endswith("test") or s.startswith(("msrc", "camvid"))

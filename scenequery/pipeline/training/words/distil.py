@@ -73,13 +73,13 @@ class Distillation:
 
     @cached_property
     def admitted(self) -> tuple[list[int], list[int]]:
-        """The words that passed against masks, the featured ones first, and those that passed
-        against the teacher."""
+        """Those that masks can measure, the featured ones first, and those that they cannot."""
         course, vocabulary = self.course, self.course.labeller.vocabulary
         labelled = np.flatnonzero(course.masks.labelled.any(axis=0))
         held_out = self.held_out(course.folds, labelled.tolist(), list(range(len(vocabulary))))
         judged = (held_out.positive > 0).sum(axis=0) >= LEAST_MASKED
-        learned = judged & (Curves.of(np.asarray(held_out.tally)).plain_f1 >= GOOD)
+        good = Curves.of(np.asarray(held_out.tally)).plain_f1 >= GOOD
+        learned = judged & (good | self.agreement.passed[labelled])
         featured = vocabulary.columns_of(course.config.concepts)
         by_masks = list(dict.fromkeys([*featured, *labelled[learned].tolist()]))
         by_teacher = np.setdiff1d(

@@ -14,9 +14,9 @@ from scenequery.pipeline.training.words.masks import Masks
 from scenequery.pipeline.words import GOOD
 from scenequery.retrieval.estimates import FULL, summarise
 
-LEAST_PHOTOS = 3
+LEAST_PHOTOS = 2
 LEAST_PATCHES = 3
-LEAST_LIFT, LEAST_AGREEMENT = 20, 0.02
+LEAST_LIFT, LEAST_AGREEMENT = 20, 0.01
 """A word must be found so many times better than by chance, unless it is GOOD in any case."""
 DOUBTFUL_LEVEL = 0.2 * LEVELS
 """A photo in which the teacher gives a word more than this somewhere is not held against it."""
