@@ -1,7 +1,7 @@
 """A model: features, a detector and its calibration."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
@@ -137,6 +137,13 @@ class Model:
         return TrackRecord(
             images, self.pools["without"], borrowed=True, agreement=max(agreement, 0.01)
         )
+
+    def recalibrated(self, names: list[str], new: Calibration) -> "Model":
+        """`new` has a row for each of `names`. The other concepts keep their calibration."""
+        measured = list(dict.fromkeys([*self.measured, *names]))
+        old = self.calibration.rearranged(self.measured, measured)
+        calibration = old.superseded_by(new.rearranged(names, measured))
+        return replace(self, measured=measured, calibration=calibration)
 
     def family(self, name: str) -> int:
         """A concept's row among the paper's detectors and distributions."""

@@ -152,7 +152,7 @@ def test_predict(cli):
 
 def test_demo(cli, backbone, tmp_path):
     backbone("mobilenet")
-    assert "china-0.jpg" in cli("demo", cwd=tmp_path).stdout
+    assert "chelsea-0.jpg" in cli("demo", cwd=tmp_path).stdout
     assert "data:image/jpeg" in (tmp_path / "scenequery-demo.html").read_text()
 
 

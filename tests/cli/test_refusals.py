@@ -81,7 +81,7 @@ def test_no_output_replaces_a_file_of_another_kind(refused, command):
         ("run run.toml -o plots", "not from a report"),
         ("run run.toml -o run.toml", "not a folder"),
         ("search photos sky --model m --link-to photos/best", "inside the searched folder"),
-        ("export photos --model m -o s.geojson", "cannot be written as .geojson"),
+        ("export photos --model m -o s.xlsx", "cannot be written as .xlsx"),
         ("export photos --random-only", "--random-only has no effect without --taught"),
         ("export photos --taught sky --ranges -o out", "--ranges has no effect"),
         ("search photos sky --distribution uniform", "--distribution has no effect"),

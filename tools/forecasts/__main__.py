@@ -5,12 +5,14 @@ import json
 import sys
 from dataclasses import asdict, replace
 
+from threadpoolctl import threadpool_limits
+
 from scenequery.retrieval.calibrated.error_model import FITTED, PATH
 from tools.forecasts.fitting import RangeScores, fit_image_errors, fit_mean_drift
 from tools.forecasts.measuring import Figures, measure, pooled, table, worst
 from tools.forecasts.pairs import Pair, all_pairs
 
-ROUNDS = 4
+ROUNDS = 2
 ANSWERED = ("answered", "slips", "random", "SUPG")
 
 
@@ -58,4 +60,5 @@ if __name__ == "__main__":
     commands = {"fit": fit, "measure": measure_left_out}
     if len(sys.argv) != 2 or sys.argv[1] not in commands:
         sys.exit(f"Give one of: {', '.join(commands)}.")
+    threadpool_limits(1)  # On arrays this small, threads only wait for each other.
     commands[sys.argv[1]](all_pairs())

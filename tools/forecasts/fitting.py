@@ -22,6 +22,7 @@ BIN = 0.08
 OBSERVATIONS_A_PAIR = 1200
 QUERIES_A_PAIR = 14
 CANDIDATES, ELITE = 60, 8
+SCALES = {"peer_images": 30, "by_novelty": 5, "by_hesitancy": 5, "by_weakness": 3, "miss_size": 0.1}
 MEAN_DRIFTS = np.geomspace(0.1, 100, 100)
 MISS_RATE = 0.1
 LIMITS = {
@@ -37,7 +38,7 @@ def fit_image_errors(pairs: list[Pair], start: ErrorModel) -> ImageErrors:
     cells, weight = Cells.joined(parts), np.concatenate(weights) / len(pairs)
     bins = np.floor((angle_of(np.concatenate(truths)) - TRACE) / BIN)
     low, high = TRACE + BIN * bins.clip(min=0), TRACE + BIN * (bins.clip(min=-1) + 1)
-    scales = np.array([10 if field.name == "peer_images" else 1 for field in fields(ImageErrors)])
+    scales = np.array([SCALES.get(field.name, 1) for field in fields(ImageErrors)])
 
     def loss(numbers: np.ndarray) -> float:
         below = Distributions(cells, ImageErrors(*(numbers * scales).tolist())).below
@@ -45,7 +46,7 @@ def fit_image_errors(pairs: list[Pair], start: ErrorModel) -> ImageErrors:
         return -100 * float(weight @ np.log(chance.clip(min=0) + 1e-5))
 
     limits = [LIMITS.get(field.name, (-12, 12)) for field in fields(ImageErrors)]
-    options = {"eps": 1e-3, "ftol": 2e-6, "maxiter": 60}
+    options = {"eps": 2e-3, "ftol": 1e-8, "maxiter": 25}
     bounds, first = np.array(limits) / scales[:, None], astuple(start.image) / scales
     best = minimize(loss, first, method="L-BFGS-B", bounds=bounds, options=options)
     print(f"Log loss {best.fun:.2f}")

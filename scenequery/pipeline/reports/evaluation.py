@@ -22,6 +22,7 @@ from scenequery.pipeline.reports.page import (
     report_folder,
 )
 from scenequery.pipeline.training.comparison import Comparison, compare
+from scenequery.pipeline.training.diagnosis import Diagnosis
 from scenequery.pipeline.training.evaluate import Evaluation, chosen_concepts, evaluate_on
 from scenequery.pipeline.training.held_out import read_for
 from scenequery.pipeline.training.train import Datasets
@@ -74,7 +75,13 @@ def evaluate(
     if names is not None and not any(map(concept_name, names)):
         raise SceneQueryError("The list of concepts is empty. Leave it out to evaluate them all.")
     if report is not None:
-        output_file(report_folder(report) / "evaluation.json", FIGURES)
+        output_file(output_folder(report) / "evaluation.json", FIGURES)
+        if isinstance(model, list):
+            report_folder(report)
+        else:  # Every evaluation has the same files, so an empty one can check them beforehand.
+            _as_report(
+                Evaluation(0, 0, None, {}, [], {}, [], [], Diagnosis([], {}, {"": []}), [])
+            ).files(report)
     given = model if isinstance(model, list) else [model]
     models = {_name_of(each, number): as_model(each) for number, each in enumerate(given, 1)}
     if len(models) < len(given) or not given:

@@ -14,7 +14,6 @@ from scenequery.pipeline.index.array_files import Arrays
 from scenequery.pipeline.index.store import Store
 from scenequery.pipeline.model import Codes, Model
 from scenequery.pipeline.teaching.paintings import Painting
-from scenequery.pipeline.training.calibrate import recalibrated
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES, Calibration, by_region
 from scenequery.retrieval.estimates import summarise
 
@@ -70,7 +69,7 @@ def corrected_source(
         plain = (np.repeat(a[:, :1], a.shape[1], axis=1) for a in vars(base.families).values())
         model = replace(model, families=Families(*plain))
     if calibration.labelled[0] >= LEAST_IMAGES:
-        model = recalibrated(model, [name], calibration)
+        model = model.recalibrated([name], calibration)
     codes = detector.stored(np.array([painting.mask for painting in paintings])[:, :, None])
     return CorrectedSource(
         store, model, slot, {p.digest: c for p, c in zip(paintings, codes, strict=True)}

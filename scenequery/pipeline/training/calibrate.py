@@ -17,7 +17,7 @@ from scenequery.pipeline.training.held_out import (
 from scenequery.pipeline.training.plan import Plan, Trained, check_model_output
 from scenequery.pipeline.training.train import Datasets, unforecast_notes
 from scenequery.pipeline.workers import Progress, silent
-from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES, Calibration
+from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
 
 
 @overload
@@ -70,14 +70,6 @@ def calibrate_on(described: Described, model: Model) -> Trained:
     renewed = [name for name, can in zip(shared, enough, strict=True) if can or not enough.any()]
     if kept := [name for name in dict.fromkeys([*model.featured, *shared]) if name not in renewed]:
         notes.append(f"Too few labels, so the forecast is unchanged for: {', '.join(kept)}.")
-    model = recalibrated(model, renewed, new.concepts([shared.index(name) for name in renewed]))
+    model = model.recalibrated(renewed, new.concepts([shared.index(name) for name in renewed]))
     model = replace(model, card=model.card | {"calibration_images": len(unseen)})
     return Trained(model, len(unseen), unseen.skipped, notes + unforecast_notes(model, shared))
-
-
-def recalibrated(model: Model, names: list[str], new: Calibration) -> Model:
-    """`new` has a row for each of `names`. The other concepts keep their calibration."""
-    measured = list(dict.fromkeys([*model.measured, *names]))
-    old = model.calibration.rearranged(model.measured, measured)
-    calibration = old.superseded_by(new.rearranged(names, measured))
-    return replace(model, measured=measured, calibration=calibration)

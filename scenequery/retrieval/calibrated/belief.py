@@ -11,11 +11,12 @@ from scenequery.retrieval.calibrated.cells import Cells, Distributions, sort_int
 from scenequery.retrieval.calibrated.error_model import FITTED, ErrorModel
 from scenequery.retrieval.calibrated.error_table import TELLING, angle_of, errors_of
 from scenequery.retrieval.calibrated.shift import Shift, measure_shift
-from scenequery.retrieval.estimates import Estimates, summed
+from scenequery.retrieval.estimates import NOVELTY_STEPS, Estimates, summed
 from scenequery.retrieval.groups import MOST_GROUPS
 from scenequery.retrieval.normal import bell, normal_score
 from scenequery.retrieval.query import Interval
 
+FOREIGN_MARGIN = 0.05 * NOVELTY_STEPS
 UNKNOWN_STRANGENESS = 4.0
 """Assumed where too few images were labelled, so that a user's answers soon take over."""
 
@@ -59,9 +60,10 @@ class Belief:
         return (total / np.bincount(groups, minlength=MOST_GROUPS).clip(min=1)).clip(min=0)
 
     def foreign(self) -> np.ndarray:
-        """The images so strange that what is detected in them is likelier false than true."""
-        whole = bool(self.shift and self.shift.foreign)
-        return (whole | (self.distributions.strangeness > -self.errors.image.phantom))[self.places]
+        """The images that lie clearly farther from the training images than any on record."""
+        if self.record is None or self.shift is None or self.shift.foreign:
+            return np.full(len(self.images), self.record is not None)
+        return self.images.novelty > int(self.record.own.novelty.max(initial=0)) + FOREIGN_MARGIN
 
     def below(self, percent: float) -> np.ndarray:
         """For each cell, the chance of lying below a coverage."""

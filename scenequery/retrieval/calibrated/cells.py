@@ -26,7 +26,7 @@ from scenequery.retrieval.estimates import FULL, NOVELTY_STEPS, Estimates
 from scenequery.retrieval.groups import MOST_GROUPS
 from scenequery.retrieval.normal import bell
 
-NOVELTIES = np.linspace(-0.45, 1.05, 6, dtype=np.float32)
+NOVELTIES = np.linspace(-0.6, 0.9, 6, dtype=np.float32)
 """The log of an image's novelty over the typical one."""
 ANGLES = np.linspace(0, np.pi / 2, 400, dtype=np.float32)
 AMBIGUITIES = np.geomspace(0.15, 0.75, 12, dtype=np.float32)
@@ -100,11 +100,13 @@ class Distributions:
     def _mixture(self) -> tuple[np.ndarray, ...]:
         cells, errors, strangeness = self.cells, self.errors, self.strangeness
         doubt = (cells.ambiguity**2 / 4.6 - 0.005) / (np.sin(cells.angle) ** 2 + 0.01)
-        phantom = np.exp(errors.phantom + strangeness + errors.phantom_by_doubt * doubt.clip(max=1))
-        miss = np.exp(errors.miss + errors.miss_by_strangeness * strangeness)
-        unit = cells.ambiguity * np.exp(
-            errors.widening + errors.widening_by_strangeness * strangeness
+        # Recorded errors hold the usual phantoms and misses, so only what strangeness adds counts.
+        excess = strangeness.clip(min=0)
+        phantom = np.exp(errors.phantom + errors.phantom_by_doubt * doubt.clip(max=1)) * np.expm1(
+            excess
         )
+        miss = np.exp(errors.miss) * np.expm1(errors.miss_by_strangeness * excess)
+        unit = cells.ambiguity * np.exp(errors.widening_by_strangeness * strangeness)
         own = cells.own_images / (cells.own_images + errors.peer_images)
         return unit, own, phantom * cells.fallible, miss * cells.fallible
 

@@ -19,16 +19,15 @@ class ImageErrors:
     by_hesitancy: float
     by_weakness: float
     """For a word without masks: by the log of how much less than usual its agreement is."""
-    widening: float
-    """The log of the factor on recorded errors, at no strangeness."""
     widening_by_strangeness: float
+    """The log of the factor on recorded errors, for each unit of strangeness."""
     phantom: float
-    """The log odds that much of what was detected is not there. Strangeness adds to them."""
+    """Sets the odds, which grow with strangeness, that much of what was detected is not there."""
     phantom_by_doubt: float
     phantom_absent: float
     """The share of phantoms in which none of it is there."""
     miss: float
-    """The log odds that much was overlooked."""
+    """Likewise, that much was overlooked."""
     miss_by_strangeness: float
     miss_size: float
     """Its mean, as an angle."""

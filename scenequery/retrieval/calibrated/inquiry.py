@@ -159,6 +159,7 @@ class Inquiry:
             if first and second and first.shares_images_with(second):
                 products = error_scores(first) * error_scores(second)
                 shrunk = np.nansum(products) / (np.isfinite(products).sum() + LEAST_IMAGES)
-                found.append((frozenset(pair), float(np.clip(shrunk, -0.9, 0.9))))
+                found.append((frozenset(pair), float(np.arcsin(np.clip(shrunk, -0.95, 0.95)))))
+        # The arcsine makes the first order exact where two chances are even.
         found.sort(key=lambda entry: -abs(entry[1]))
         return [entry for entry in found[:MOST_CORRELATIONS] if abs(entry[1]) > 0.05]

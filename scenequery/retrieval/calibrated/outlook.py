@@ -66,7 +66,10 @@ class Outlook:
         return _quantiles(self.worlds.recall)
 
     def choose(self, goal: Goal) -> int:
-        """How many images to select. A minimum must lie under the whole of its range."""
+        """How many images to select. A minimum must hold in nine worlds of ten.
+
+        For recall it is nineteen of twenty, since what was missed is the harder to foresee.
+        """
         ranking, cuts = self.ranking, self._open_cuts
         best_chance = ranking.probability[ranking.order[0]]
         nothing_is_best = best_chance < LEAST_CHANCE or np.exp(-ranking.matches) > ranking.f1.max()
@@ -75,7 +78,7 @@ class Outlook:
             return 0
         merit = goal.merit(self.precision, self.recall, ranking.f1)[cuts]
         try:
-            best = goal.choose(merit, self._precisions[0, cuts], self._recalls[0, cuts])
+            best = goal.choose(merit, self._precisions[2, cuts], self._recalls[0, cuts])
         except UnreachableMinimumError as error:
             raise UnreachableMinimumError(
                 f"{error} A minimum must hold nine times in ten."
@@ -168,5 +171,5 @@ def _systematic(weights: np.ndarray, count: int) -> np.ndarray:
 
 
 def _quantiles(figures: np.ndarray) -> np.ndarray:
-    """The 5% and 95% points over the worlds, shape (2, cuts)."""
-    return np.sort(figures, axis=1)[:, [WORLDS // 20 - 1, -(WORLDS // 20)]].T
+    """The 5%, 95% and 10% points over the worlds, shape (3, cuts)."""
+    return np.sort(figures, axis=1)[:, [WORLDS // 20 - 1, -(WORLDS // 20), WORLDS // 10 - 1]].T

@@ -11,7 +11,7 @@ from scenequery.retrieval.groups import MOST_GROUPS, SAMPLE
 DETECTED = round(0.03 * FULL)
 USUAL_WORD_RATE = 0.05
 # A collection is foreign when all of it leans far one way, and not towards any training images.
-FOREIGN_LEAN, FOREIGN_SUM = 0.7, 1.0
+FOREIGN_LEAN, FOREIGN_SUM = 0.7, 0.95
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def measure_shift(record: TrackRecord, images: Estimates) -> Shift:
         hesitancy=hesitancy,
         frequency=_frequency(record, images),
         cohesion=cohesion.clip(min=0),
-        foreign=lean > FOREIGN_LEAN and lean + float(np.median(novelty)) > FOREIGN_SUM,
+        foreign=lean > FOREIGN_LEAN and lean + max(float(np.median(novelty)), 0) > FOREIGN_SUM,
     )
 
 

@@ -11,7 +11,7 @@ import pytest
 import scenequery
 from scenequery import SceneQueryError
 from scenequery.pipeline.outputs import CONTACT_SHEET, COVERAGES, MODEL, output_file
-from scenequery.pipeline.reports.exports import describe_links
+from scenequery.pipeline.reports.links import describe_links
 from scenequery.pipeline.reports.page import Plot, Report, Table, panels, report_folder
 
 FIRST_RELEASE = Path(__file__).parents[2] / "fixtures" / "outputs-1"
