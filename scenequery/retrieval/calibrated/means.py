@@ -11,8 +11,10 @@ from scenequery.retrieval.groups import MOST_GROUPS
 from scenequery.retrieval.query import Interval
 
 LEAST_LABELLED = 10
-PRIOR_LABELS = 2
+PRIOR_LABELS = 7
 """As how many labelled images the model's own idea of its errors counts."""
+SPENT = 5
+"""Degrees of freedom: two for the fitted line, and three in place of Student's t."""
 Z = 1.645
 _ANGLES = np.linspace(0, np.pi / 2, 41)
 
@@ -76,7 +78,7 @@ def corrected_means(
     slope = np.clip((centred @ sample.truth + pull) / (centred @ centred + pull), 0, 1.25)
     errors = sample.truth - slope * sample.estimate
     usual = np.average(prior.spread, weights=sizes)
-    spread = (count * errors.var() + PRIOR_LABELS * usual) / (count - 1 + PRIOR_LABELS) + 1e-12
+    spread = (count * errors.var() + PRIOR_LABELS * usual) / (count - SPENT + PRIOR_LABELS) + 1e-12
 
     inside = sample.part >= 0
     labelled, summed = (
