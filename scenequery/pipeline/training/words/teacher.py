@@ -54,14 +54,14 @@ def read(prompts: Sequence[str]) -> np.ndarray:
 
 @cache
 def _network(name: str) -> Any:
-    # Each half would otherwise list the other half's weights as unexpected.
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     return getattr(transformers, name).from_pretrained(_folder()).eval()
 
 
 @cache
 def _folder() -> str:
+    # Each half would otherwise list the other half's weights as unexpected.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
         download(REPOSITORY, REVISION, name)
     return str(download(REPOSITORY, REVISION, "model.safetensors").parent)
