@@ -1,17 +1,15 @@
 """Keeping each file's time, position and size in the index."""
 
 import os
-from itertools import chain
 
 from scenequery.errors import UnavailableImageError
 from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.photos.companions import sidecar_of
 from scenequery.pipeline.photos.listing import Listing
 from scenequery.pipeline.photos.tiles import split_tile
-from scenequery.pipeline.workers import Progress, map_in_threads, silent
+from scenequery.pipeline.workers import Progress
 
-FILES_A_TASK = 100
-FILES_A_SAVE = 20_000
+FILES_A_SAVE = 5000
 
 
 def update_facts(table: FileTable, listing: Listing, progress: Progress) -> bool:
@@ -42,10 +40,8 @@ def update_facts(table: FileTable, listing: Listing, progress: Progress) -> bool
         return rows
 
     saved = 0
-    for start in range(0, len(wanted), FILES_A_SAVE):
+    for start in range(0, len(wanted), FILES_A_SAVE):  # Headers are parsed under the GIL.
         progress("Reading dates and places", start, len(wanted))
-        some = wanted[start : start + FILES_A_SAVE]
-        tasks = [some[at : at + FILES_A_TASK] for at in range(0, len(some), FILES_A_TASK)]
-        table.save_facts(rows := list(chain(*map_in_threads(read, tasks, "", silent))))
+        table.save_facts(rows := read(wanted[start : start + FILES_A_SAVE]))
         saved += len(rows)
     return saved == len(wanted)

@@ -4,6 +4,7 @@ Nothing here is precious. Everything can be rebuilt from the photos.
 """
 
 import sqlite3
+import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from scenequery.pipeline.index.schema import FILE_NAME, RETIRED_CACHES, SCHEMA
 from scenequery.pipeline.model import Codes, Model
 
 DIGESTS_A_QUERY = 500
+
+_one_reader = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,9 @@ class Store:
 
     def codes(self, model: Model, digests: Sequence[bytes]) -> Codes:
         """Codes that are missing or damaged are made from the features, and kept."""
-        rows = self._rows("checksum, novelty, blank, code FROM codes", model.codes_key, digests)
-        found = {d: row for d, row in rows.items() if row[1] == _checksum(row[4], row[3]) ^ row[2]}
+        with _one_reader:  # SQLite lets go of the GIL at every row, so two would only trade it.
+            rows = self._rows("checksum, novelty, blank, code FROM codes", model.codes_key, digests)
+            found = {d: r for d, r in rows.items() if r[1] == _checksum(r[4], r[3]) ^ r[2]}
         if missing := list(dict.fromkeys(d for d in digests if d not in found)):
             made = code_rows(model, missing, model.encode(self.features(model, missing)))
             with self.database.transaction() as connection:
