@@ -45,7 +45,11 @@ def is_raw(file: IO[bytes], page: "TiffPage | None") -> bool:
 def raw_size(file: IO[bytes]) -> Size:
     with _opened(file) as raw:
         sizes = raw.sizes
-        size = sizes.crop_width or sizes.width, sizes.crop_height or sizes.height
+        # Intel Macs have only older releases of rawpy, which may not report the camera's crop.
+        size = (
+            getattr(sizes, "crop_width", 0) or sizes.width,
+            getattr(sizes, "crop_height", 0) or sizes.height,
+        )
         return turned_size(size, _ORIENTATION_OF_FLIP[sizes.flip])
 
 
