@@ -68,7 +68,8 @@ def measure(
         for r in result.rows
     ]
     if as_json:
-        print_json({"rows": result.rows})
+        keys = "group", "concept", "images", "mean", "interval", "labelled"
+        print_json({"rows": [{key: getattr(row, key) for key in keys} for row in result.rows]})
     elif as_csv:
         write_csv(sys.stdout, [header, *rows])
     else:

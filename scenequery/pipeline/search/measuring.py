@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from scenequery.pipeline.training.train import Datasets
 
 Grouping = Literal["folder", "year", "month", "image"]
+PERCENTILES = (10, 25, 50, 75, 90)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Row:
     mean: float
     interval: tuple[float, float] | None
     labelled: int
+    spread: tuple[float, ...] | None = None
+    """If asked for: the PERCENTILES of the group's images' own, uncorrected estimates."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,7 @@ def measure(
     *,
     by: Grouping | None = None,
     labels: "Datasets | None" = None,
+    spread: bool = False,
     model: ModelLike = None,
     index: StrPath | None = None,
     exclude: Sequence[str] = (),
@@ -67,7 +71,8 @@ def measure(
 ) -> Measurement:
     """The mean of each concept or sum, as in "sky, tree + grass", with a 90% interval.
 
-    `labels` is a dataset of images that were drawn at random from the folder.
+    `labels` is a dataset of images that were drawn at random from the folder. `spread` adds to
+    each row how its images differ.
     """
     if by not in (None, *get_args(Grouping)):
         raise SceneQueryError(f"`by` is one of {', '.join(get_args(Grouping))}, and not {by!r}.")
@@ -98,10 +103,23 @@ def measure(
             np.bincount(parts).tolist(),
             (100 * means.mean).round(2).tolist(),
             ends,
+            _spreads(estimates, parts) if spread else [None] * len(names),
             strict=True,
         )
-        result.rows.extend(Row(group, name, n, mean, end, count) for group, n, mean, end in figures)
+        result.rows.extend(
+            Row(group, name, n, mean, end, count, levels) for group, n, mean, end, levels in figures
+        )
     return result
+
+
+def _spreads(estimates: np.ndarray, parts: np.ndarray) -> list[tuple[float, ...]]:
+    """Each part's PERCENTILES, interpolated as by `np.percentile`, from one sort of all images."""
+    ordered = np.sort(parts.astype(np.int64) * (FULL + 1) + estimates) & FULL
+    sizes = np.bincount(parts)[:, None]
+    places = sizes.cumsum(axis=0) - sizes + (sizes - 1) * np.array(PERCENTILES) / 100
+    low, high = (ordered[whole(places).astype(np.intp)] for whole in (np.floor, np.ceil))
+    levels = low + (high - low) * (places % 1)
+    return list(map(tuple, (100 / FULL * levels).round(2).tolist()))
 
 
 def _parts(catalogue: Catalogue, by: Grouping | None) -> tuple[list[str], np.ndarray]:

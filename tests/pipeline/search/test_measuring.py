@@ -47,6 +47,21 @@ def test_means_and_sums_hold_the_truth(collection, held_out):
     assert both.mean == pytest.approx(true_mean(held_out, 0) + true_mean(held_out, 1), abs=2)
 
 
+def test_a_spread_gives_each_groups_percentiles(photos, model):
+    write_photos(photos / "north", 1, seed=5)
+    write_photos(photos / "south", 4, seed=6)
+    rows = scenequery.measure(photos, "sky + grass", by="folder", spread=True, model=model).rows
+    scenequery.export(
+        photos, text := io.StringIO(), concepts="sky + grass", details=True, model=model
+    )
+    images = list(csv.DictReader(io.StringIO(text.getvalue())))
+    assert len(rows) == 3
+    for row in rows:
+        own = [float(i["sky + grass"]) for i in images if (i["folder"] or ".") == row.group]
+        assert row.spread == pytest.approx(np.percentile(own, [10, 25, 50, 75, 90]), abs=0.011)
+    assert scenequery.measure(photos, "sky", model=model).rows[0].spread is None
+
+
 def test_labels_correct_a_mean_to_the_users_own_meaning(collection, held_out, tmp_path):
     labels = shutil.copytree(
         held_out, tmp_path / "labels", ignore=shutil.ignore_patterns("0[3-9]?.*")
