@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from scenequery.pipeline.search.answer import Answer
     from scenequery.pipeline.search.collection import Collection, index
     from scenequery.pipeline.search.coverage_search import search
-    from scenequery.pipeline.search.feedback_loop import FeedbackLoop, similar
+    from scenequery.pipeline.search.feedback.loop import FeedbackLoop
+    from scenequery.pipeline.search.feedback.start import similar
     from scenequery.pipeline.search.measuring import measure
     from scenequery.pipeline.training.calibrate import calibrate
     from scenequery.pipeline.training.train import train
@@ -69,7 +70,8 @@ _MODULES = {
     "pipeline.search.answer": ("Answer",),
     "pipeline.search.coverage_search": ("search",),
     "pipeline.search.collection": ("Collection", "index"),
-    "pipeline.search.feedback_loop": ("FeedbackLoop", "similar"),
+    "pipeline.search.feedback.loop": ("FeedbackLoop",),
+    "pipeline.search.feedback.start": ("similar",),
     "pipeline.prediction": ("predict",),
     "pipeline.words": ("words",),
     "pipeline.training.calibrate": ("calibrate",),

@@ -14,7 +14,7 @@ from scenequery.pipeline.datasets.dataset import read_datasets
 from scenequery.pipeline.methods import Method
 from scenequery.pipeline.reports.page import Plot, Section, Table, panels
 from scenequery.pipeline.search.coverage_search import search
-from scenequery.pipeline.search.feedback_loop import FeedbackLoop
+from scenequery.pipeline.search.feedback.loop import FeedbackLoop
 from scenequery.pipeline.training.evaluate import LEAST_RELEVANT, STANDARD_INTERVALS
 from scenequery.pipeline.training.held_out import shared_concepts
 

@@ -13,7 +13,7 @@ from scenequery.experiments.stages import Experiment, Stages, WithModel, name_pr
 from scenequery.pipeline.config import Location, Names
 from scenequery.pipeline.reports.page import Plot, Section, Table, panels
 from scenequery.pipeline.search.collection import Collection
-from scenequery.pipeline.search.feedback_loop import FeedbackLoop
+from scenequery.pipeline.search.feedback.loop import FeedbackLoop
 from scenequery.retrieval.feedback.strategies import STRATEGIES
 
 TOP = 25

@@ -8,7 +8,7 @@ from scenes import FLOWERS, mask_of
 import scenequery
 from scenequery.experiments.runner import KINDS
 from scenequery.pipeline.config import TrainConfig, read_config, read_toml
-from scenequery.pipeline.search import feedback_loop
+from scenequery.pipeline.search.feedback import loop as feedback_loop
 from scenequery.retrieval.feedback.rounds import Evidence
 from scenequery.retrieval.feedback.strategies import STRATEGIES, make_strategy
 

@@ -28,10 +28,12 @@ class Round:
     """A rank from -1 to 1 for every row, and a way to pick rows worth asking about.
 
     `ask(count, allowed)` gives up to `count` of the rows that the mask allows, best first.
+    `doubted` numbers the examples whose label the others contradict, the most doubtful first.
     """
 
     ranks: np.ndarray
     ask: Callable[[int, np.ndarray], np.ndarray]
+    doubted: tuple[int, ...] = ()
 
 
 Strategy = Callable[[Evidence], Round]

@@ -14,6 +14,7 @@ from scenequery.pipeline.outputs import SESSION, output_file
 from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.search.coverage_search import search
+from scenequery.pipeline.search.feedback.examples import Example
 
 FORMAT = 2
 """Format 1 had no `search`: its `where` was always asked under the default goal."""
@@ -29,16 +30,6 @@ SEARCH_DEFAULTS = {
     "look_at": None,
     "answers": None,
 }
-
-
-@dataclass(frozen=True)
-class Example:
-    """A labelled picture, known by content so that it survives a move."""
-
-    path: str
-    digest: bytes
-    embedding: bytes
-    relevant: bool = True
 
 
 @dataclass(frozen=True)
@@ -114,12 +105,18 @@ class Session:
 
 
 def _stored(example: Example) -> dict[str, object]:
-    embedding = base64.b64encode(example.embedding).decode()
-    return vars(example) | {"digest": example.digest.hex(), "embedding": embedding}
+    entry: dict[str, object] = {
+        "path": example.path,
+        "digest": example.digest.hex(),
+        "embedding": base64.b64encode(example.embedding).decode(),
+        "relevant": example.relevant,
+    }
+    return entry | {"confirmed": True} if example.confirmed else entry
 
 
 def _restored(entry: dict[str, Any]) -> Example:
     digest, embedding = bytes.fromhex(entry["digest"]), base64.b64decode(entry["embedding"])
     if len(digest) != 16:
         raise ValueError(entry["digest"])
-    return Example(str(Path(entry["path"])), digest, embedding, bool(entry["relevant"]))
+    relevant, confirmed = bool(entry["relevant"]), bool(entry.get("confirmed"))
+    return Example(str(Path(entry["path"])), digest, embedding, relevant, confirmed)

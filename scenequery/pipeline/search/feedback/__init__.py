@@ -1,0 +1,1 @@
+"""Query by example, sharpened by relevance feedback."""
