@@ -9,6 +9,7 @@ from scenequery.errors import SceneQueryError
 from scenequery.files import read_text
 from scenequery.pipeline.datasets.source import BACKGROUNDS, IGNORE, Doubt
 from scenequery.pipeline.datasets.tables import read_rows, whole_number
+from scenequery.pipeline.model import Model
 from scenequery.retrieval.lexicon import concept_name
 
 FILE_NAMES = (
@@ -45,6 +46,16 @@ _HEADING_WORDS = {
     *_PLURALS,
     *("class", "label", "name", "category", "concept", "classname", "list", "of", "id", "index"),
     *("value", "pixel", "r", "g", "b", "rgb", "color", "colour"),
+}
+_FILLERS = {"my", "our", "the", "for", "from", "by"}
+_TITLE_WORDS = {
+    *_PLURALS,
+    *("legend", "dataset", "survey", "study", "project", "report", "export", "exported"),
+    *("annotations", "segmentation", "labelmap", "mapping", "taxonomy", "vocabulary", "version"),
+}
+_CATCH_ALLS = {
+    *(*BACKGROUNDS, IGNORE, "bg", "void", "unlabeled", "unlabelled", "unclassified", "undefined"),
+    *("unknown", "ignore", "other", "none", "nothing", "empty", "nodata", "clutter"),
 }
 _COLUMNS = {
     "name": ("name", "class name", "label name", "concept", "class", "label", "category"),
@@ -238,7 +249,7 @@ def _is_heading(line: str) -> bool:
     words = _words(line)
     if re.fullmatch("[^:]+:|[-=]{3,}", line):
         return True
-    return set(words) <= _HEADING_WORDS and (
+    return set(words) <= _HEADING_WORDS | _FILLERS and (
         len(words) > 1 or words in (["classes"], ["classname"])
     )
 
@@ -262,9 +273,30 @@ def _doubtful_row(names: list[str]) -> int | None:
         or len(words) > longest_other + 1
         or (len(words) > 1 and capitalised_alone)
         or (first == IGNORE and names[1] in set(BACKGROUNDS) - {"_background_"})
+        or (_stands_out(names) and not _is_usual_class(first))
     ):
         return 0
     return next((row for row, name in enumerate(names[:-1]) if name.startswith("#")), None)
+
+
+def _stands_out(names: list[str]) -> bool:
+    """Whether the first line differs from the rest as a title would, though a class might too."""
+    first, *rest = names
+    lower = [concept_name(name) for name in names]
+    dated = re.compile(r"\b((19|20)\d\d|v\d+)\b", re.IGNORECASE).search
+    return bool(
+        set(_words(first)) & (_TITLE_WORDS | _FILLERS)
+        or (dated(first) and not any(map(dated, rest)))
+        or (first != first.lower() and all(name == name.lower() for name in rest))
+        # A background comes first, unless the list is alphabetical.
+        or (lower[1] in (*BACKGROUNDS, IGNORE) and rest[1:] and lower != sorted(lower))
+    )
+
+
+def _is_usual_class(name: str) -> bool:
+    """A word that the built-in model knows is no title."""
+    name = concept_name(name)
+    return name in _CATCH_ALLS or Model.load("fast").lexicon.meaning(name) is not None
 
 
 def _as_channels(colour: re.Match[str]) -> str:

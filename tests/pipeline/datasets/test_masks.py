@@ -82,6 +82,8 @@ def test_a_colour_mask_in_any_mode(tmp_path, mask):
         "id,name,colour\n0,sky,#010203\n1,tree,#0a0b0c\n2,road,#FFFF00",
         "0: sky\n1: tree\n2: road",
         "name,r,g,b\nsky,1,2,3\ntree,4,5,6\nroad,7,8,9",
+        "Classes\nsky\ntree\nroad",
+        "My label list\nSky\nTree\nRoad",
         "Street survey:\nsky\ntree\nroad",
         "Street survey\n-----\nsky\ntree\nroad",
         "# Street survey\nsky\ntree\nroad",
@@ -121,6 +123,10 @@ def test_a_name_that_looks_like_a_heading_or_an_id_keeps_its_place(tmp_path, nam
         "My street survey\n" + NAMES,
         "Street survey\n" + NAMES,
         "survey\n\n" + NAMES,
+        "Klassen\n" + NAMES,
+        "Legend\nSky\nTree\nRoad",
+        "streets 2024\n" + NAMES,
+        "camvid\nbackground\ntree\nroad",
         "#survey\n" + NAMES,
         "__ignore__\nbackground\ntree\nroad",
         "background\n1 euro\n2 euro",
@@ -132,6 +138,21 @@ def test_a_name_that_looks_like_a_heading_or_an_id_keeps_its_place(tmp_path, nam
 def test_a_list_with_two_readings_is_refused_with_both(tmp_path, classes):
     with pytest.raises(SceneQueryError, match=r"classes\.txt can be read in two ways.*its id"):
         read_datasets(write(tmp_path, {"a.png": IDS}, classes))
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        "Sky\ntree\nroad\nwater",
+        "Void\ntree\nroad\nwater",
+        "bare soil\ntree\nroad\nwater",
+        "algae\nbackground\nroad\nwater",
+        "Quay\nTree\nRoad\nWater",
+    ],
+)
+def test_a_clean_list_may_end_in_a_class_that_no_mask_shows(tmp_path, classes):
+    found = read_datasets(write(tmp_path, {"a.png": IDS}, classes)).mean_coverage()
+    assert (found["road"], found["water"]) == (50, 0)
 
 
 @given(st.lists(st.sampled_from(["label", "1 euro", "Names", "#1", "a: b", "sky"]), min_size=1))
