@@ -55,9 +55,9 @@ def geotiff(side: int) -> Path:
     import rasterio
 
     if not (path := WORK / f"scene-{side}/scene.tif").exists():
-        path.parent.mkdir()
+        path.parent.mkdir(exist_ok=True)
         scenes = [
-            np.moveaxis(Image.open(p).crop((0, 0, 512, 512)), 2, 0)
+            np.asarray(Image.open(p).crop((0, 0, 512, 512))).transpose(2, 0, 1)
             for p in files_under(DATA / "aerial/images")
         ]
         where = {

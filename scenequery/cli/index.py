@@ -55,6 +55,7 @@ def export(
 ) -> None:
     """Write every image's coverages."""
     from scenequery.pipeline.reports.exports import table_file
+    from scenequery.pipeline.teaching.exporting import MISSING
 
     if (taught is not None or as_json or maps) and not output:
         raise SceneQueryError("Say where to write, with -o.")
@@ -74,7 +75,8 @@ def export(
     folder.update()
     with progress_bars() as progress:
         if taught is not None and output:
-            collection.teach(taught).export(output, random_only)
+            if (missing := collection.teach(taught).export(output, random_only) / MISSING).exists():
+                tell(f"Some painted photos are gone, and were left out. {missing} names them.")
         elif maps and output:
             scenequery.export_maps(collection, output, concepts, progress)
         else:
@@ -95,7 +97,7 @@ def export(
 @option("--port", type=IntRange(0, 65535), default=8765, help="0 takes any free port.")
 @option("--browser/--no-browser", default=None, help="Open the page. Default: on a terminal.")
 def serve(port: int, browser: bool | None, **where: Any) -> None:
-    """Search, refine and teach in a browser, on this machine only."""
+    """Search, check, refine, teach and measure in a browser, on this machine only."""
     from scenequery.web.server import create_app, run
 
     folder = Folder(**where)

@@ -73,6 +73,8 @@ class Model:
     card: dict[str, Any] = field(default_factory=dict)
     tile: int | None = None
     """The size of the tiles that it was trained on, and so cuts images into."""
+    name: str | None = None
+    """A built-in model's. No file holds it."""
 
     @property
     def patches(self) -> int:
@@ -143,7 +145,7 @@ class Model:
         measured = list(dict.fromkeys([*self.measured, *names]))
         old = self.calibration.rearranged(self.measured, measured)
         calibration = old.superseded_by(new.rearranged(names, measured))
-        return replace(self, measured=measured, calibration=calibration)
+        return replace(self, measured=measured, calibration=calibration, name=None)
 
     def family(self, name: str) -> int:
         """A concept's row among the paper's detectors and distributions."""
@@ -193,7 +195,7 @@ class Model:
     @classmethod
     def load(cls, path: StrPath = "fast") -> "Model":
         """Read a file, or the built-in `fast` or `accurate`."""
-        description, groups = read_model_file(model_path(path))
+        description, groups = read_model_file(file := model_path(path))
         features, training = description["features"], groups["training"]
         edges = tuple(map(tuple, features["texture_edges"]))
         pools = (name for name in groups if name.startswith("pool "))
@@ -206,6 +208,7 @@ class Model:
             distributions=training["distributions"],
             signatures=training["signatures"],
             pools={name.removeprefix("pool "): Calibration(**groups[name]) for name in pools},
+            name=file.stem if file in BUILT_IN.values() else None,
             **{name: description[name] for name in _DESCRIBED if name in description},
         )
 

@@ -3,14 +3,23 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
+from scenequery.detectors.maps import LEVELS
 from scenequery.detectors.word_head import WordHead
-from scenequery.pipeline.model import Model, ModelLike, as_model
+from scenequery.pipeline.model import Codes, Model, ModelLike, as_model
 from scenequery.retrieval.lexicon import concept_name
 
 GOOD = 0.2
 """A word of a lower quality is weak: it mostly finds look-alikes."""
 MOST_NEAREST = 20
 NEAR = 0.7
+NOTICEABLE = 0.05
+"""An image shows a concept if so much of it is covered."""
+SAME = 0.6
+"""Two words whose patches overlap by more than this, as IoU, say the same of a collection."""
+MOST_SUGGESTED = 16
+WORDS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,29 @@ def weak_words(model: Model, names: Iterable[str]) -> list[str]:
         for name, own in figures.items()
         if max(own.get("patch_f1", 0), own["agreement"]) < GOOD
     ]
+
+
+def prevalence(model: Model, codes: Codes) -> tuple[dict[str, float], list[str]]:
+    """For some images: the share of them that show each concept, and the concepts to suggest.
+
+    Those are the commonest that are not weak, less any that mostly covers what an earlier one does.
+    """
+    names = model.concepts
+    shown = np.concatenate(
+        [
+            model.maps(codes, names[start : start + WORDS_AT_ONCE]) > LEVELS // 2
+            for start in range(0, len(names), WORDS_AT_ONCE)
+        ],
+        axis=1,
+    )
+    shares = (shown.mean(axis=2) >= NOTICEABLE).mean(axis=0)
+    weak, suggested = {*weak_words(model, names)}, dict[str, np.ndarray]()
+    for column in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)].tolist():
+        own = shown[:, column]
+        repeats = ((own & other).sum() > SAME * (own | other).sum() for other in suggested.values())
+        if len(suggested) < MOST_SUGGESTED and names[column] not in weak and not any(repeats):
+            suggested[names[column]] = own
+    return dict(zip(names, shares.tolist(), strict=True)), list(suggested)
 
 
 def _nearest(text: str, model: Model) -> list[str]:

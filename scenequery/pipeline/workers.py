@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -26,6 +26,13 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For many small products. On a busy machine, BLAS's threads only wait for each other."""
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)
+
+
 @contextmanager
 def thread_pool(jobs: int) -> Iterator[Executor]:
     """Threads whose BLAS calls stay on one core each.
@@ -33,10 +40,8 @@ def thread_pool(jobs: int) -> Iterator[Executor]:
     Decoders, ONNX Runtime and NumPy all release the GIL, so threads fill the cores without the
     start-up time and memory of processes. Leaving does not wait, so that Ctrl-C is prompt.
     """
-    from threadpoolctl import threadpool_limits
-
     executor = ThreadPoolExecutor(jobs)
-    with threadpool_limits(1):
+    with one_blas_thread():
         try:
             yield executor
         finally:

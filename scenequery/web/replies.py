@@ -1,21 +1,21 @@
 """What every group of routes uses."""
 
+import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 from pydantic import Field, StringConstraints
 from starlette.responses import Response
 
-from scenequery.pipeline.index.catalogue import Catalogue
+from scenequery.pipeline.spreadsheet import write_csv
 from scenequery.web.workspace import Workspace
 
 PAGE = 60
+LONGEST_PAGE = 3000
 
 
 async def _workspace(request: Request) -> Workspace:
@@ -24,6 +24,7 @@ async def _workspace(request: Request) -> Workspace:
 
 Space = Annotated[Workspace, Depends(_workspace)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
+PageLength = Annotated[int, Query(ge=0, le=LONGEST_PAGE)]
 ImageId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
 
 
@@ -33,10 +34,16 @@ def reply(content: object, status: int = 200) -> Response:
     return Response(text, status, {"Cache-Control": "no-store"}, "application/json")
 
 
-def cards(catalogue: Catalogue, rows: Sequence[int] | np.ndarray) -> list[dict[str, Any]]:
-    """The id of each image, and its name within the folder."""
-    paths = catalogue.paths(Path(os.sep), np.asarray(rows, int))
-    return [
-        {"id": digest.hex(), "name": path.removeprefix(os.sep)}
-        for digest, path in zip(catalogue.digests_of(rows), paths, strict=True)
-    ]
+def view(space: Workspace, **content: Any) -> Response:
+    """All that one view shows, with the state that it was true for."""
+    return reply(content | {"state": space.state(space.collection.catalogue)})
+
+
+def attachment(content: bytes, name: str, media_type: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Cache-Control": "no-store"}
+    return Response(content, 200, headers, media_type)
+
+
+def csv_file(rows: Iterable[Iterable[object]], name: str) -> Response:
+    write_csv(text := io.StringIO(), rows)
+    return attachment(os.fsencode(text.getvalue()), name, "text/csv")

@@ -2,7 +2,8 @@
 
 import socket
 import webbrowser
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
 from scenequery.pipeline.photos.listing import MAX_MEGAPIXELS
 from scenequery.pipeline.search.collection import Collection
-from scenequery.web import refine_routes, search_routes, teach_routes
+from scenequery.pipeline.workers import one_blas_thread
+from scenequery.web import folder_routes, interview_routes, search_routes, teach_routes
 from scenequery.web.guard import Guard
 from scenequery.web.replies import reply
 from scenequery.web.workspace import GoneError, Workspace
@@ -37,23 +39,22 @@ class _Page(StaticFiles):
         response = super().file_response(full_path, *args, **kwargs)
         if media_type := MEDIA_TYPES.get(Path(full_path).suffix):
             response.headers["content-type"] = media_type
+        response.headers["cache-control"] = "no-cache"  # Old scripts must not meet a new server.
         return response
 
 
 def create_app(
     collection: Collection, update: bool = False, max_megapixels: float = MAX_MEGAPIXELS
 ) -> FastAPI:
-    """With `update`, indexing starts at once and goes on behind the page."""
-    app = FastAPI(title="scenequery", docs_url=None, redoc_url=None)
-    app.state.workspace = Workspace(collection, max_megapixels)
-    for routes in (search_routes, refine_routes, teach_routes):
+    """With `update`, the folder is indexed and then followed, behind the page."""
+    app = FastAPI(title="scenequery", docs_url=None, redoc_url=None, lifespan=_following)
+    app.state.workspace = Workspace(collection, update, max_megapixels)
+    for routes in (folder_routes, search_routes, interview_routes, teach_routes):
         app.include_router(routes.router, prefix="/api")
     app.mount("/", _Page(directory=Path(__file__).parent / "static", html=True))
     for mistake in (SceneQueryError, OSError, RequestValidationError):
         app.add_exception_handler(mistake, _explain)
     app.add_middleware(Guard)
-    if update:
-        app.state.workspace.start_indexing()
     return app
 
 
@@ -71,10 +72,17 @@ def run(app: FastAPI, port: int, open_browser: bool, tell: Callable[[str], None]
     if open_browser:
         webbrowser.open(address)
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
-    try:
+    with one_blas_thread():  # Indexing and the browser want the other cores.
         uvicorn.Server(config).run([listener])
+
+
+@asynccontextmanager
+async def _following(app: FastAPI) -> AsyncIterator[None]:
+    app.state.workspace.follower.start()
+    try:
+        yield
     finally:
-        app.state.workspace.stop()
+        app.state.workspace.follower.stop()
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -1,99 +1,72 @@
-"""What the server holds between requests: the collection, its indexing, and open feedback loops."""
+"""What the server holds between requests. None of it is the user's work, which is on disk."""
 
 import secrets
 import threading
-import time
 from collections import OrderedDict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from scenequery.errors import SceneQueryError
+from scenequery.pipeline.index.catalogue import Catalogue
 from scenequery.pipeline.search.collection import Collection
-from scenequery.pipeline.search.feedback_loop import FeedbackLoop
+from scenequery.pipeline.search.results import Results
+from scenequery.web.follower import Follower, Work
 
-MOST_LOOPS = 16
-# Refreshing a large catalogue is slow, so it may take at most this share of the time.
-REFRESH_SHARE = 0.2
+MOST_KEPT = 200
+MOST_KEPT_IMAGES = 8_000_000
+"""Results take memory by the size of their catalogue."""
 
 
 class GoneError(SceneQueryError):
-    """An id that names no image or loop."""
-
-
-class _Stopped(Exception):
-    """Raised in the indexing thread to end it."""
-
-
-@dataclass
-class Indexing:
-    running: bool = False
-    done: int = 0
-    total: int = 0
-    error: str | None = None
+    """An id that names no image, or results that are no longer kept."""
 
 
 class Workspace:
-    """Hold `lock` to use the collection or a loop."""
+    """Outside `using`, only the collection's folder, model and label file may be touched."""
 
-    def __init__(self, collection: Collection, max_megapixels: float) -> None:
+    def __init__(self, collection: Collection, update: bool, max_megapixels: float) -> None:
         self.collection, self.max_megapixels = collection, max_megapixels
-        self.lock = threading.Lock()
-        self.indexing = Indexing()
-        self._loops: OrderedDict[str, FeedbackLoop] = OrderedDict()
-        self._refresh_after = 0.0
-        self._stopping = threading.Event()
+        self.follower = Follower(collection, update, max_megapixels)
+        self.work: Work | None = None
+        self._lock = threading.Lock()
+        self._kept: OrderedDict[str, Results] = OrderedDict()
+        self._run = secrets.token_hex(4)
 
-    def start_indexing(self) -> None:
-        self.indexing = Indexing(running=True)
-        threading.Thread(target=self._index, daemon=True).start()
+    @contextmanager
+    def using(self) -> Iterator[Collection]:
+        """The collection, for one request at a time. It does not change meanwhile."""
+        with self._lock:
+            self.collection.index.adopt(self.follower.catalogue)
+            try:
+                yield self.collection
+            finally:
+                self.work = None
 
-    def stop(self) -> None:
-        self._stopping.set()
+    def progress(self, step: str, done: int, total: int) -> None:
+        self.work = Work(step, done, total)
 
-    def refresh(self) -> None:
-        started = time.monotonic()
-        if started >= self._refresh_after or not self.indexing.running:
-            self.collection.index.refresh()
-            self._refresh_after = started + (time.monotonic() - started) / REFRESH_SHARE
+    def state(self, catalogue: Catalogue) -> str:
+        """Changes with the folder, the user's labels and the server. A page that has an older one
+        asks again."""
+        return f"{self._run} {catalogue.revision} {self.collection.labels.file.version()}"
 
-    def row(self, image_id: str) -> int:
-        """An image's id is its content's digest, so it stays the same as the index grows."""
-        rows = self.collection.catalogue.rows_of(bytes.fromhex(image_id))
-        if not len(rows):
-            raise GoneError("That image is not in the index.")
-        return int(rows[0])
-
-    def keep(self, loop: FeedbackLoop) -> str:
-        self._loops[key := secrets.token_hex(8)] = loop
-        if len(self._loops) > MOST_LOOPS:
-            self._loops.popitem(last=False)
+    def keep(self, results: Results) -> str:
+        """So that every page and the download are of the same images, whatever happens since."""
+        self._kept[key := secrets.token_hex(8)] = results
+        most = min(MOST_KEPT, MOST_KEPT_IMAGES // (len(results.catalogue) + 1) + 2)
+        while len(self._kept) > most:
+            self._kept.popitem(last=False)
         return key
 
-    def loop(self, key: str) -> FeedbackLoop:
-        if key not in self._loops:
-            raise GoneError("This refinement has ended. Start again from an image.")
-        self._loops.move_to_end(key)
-        return self._loops[key]
+    def kept(self, key: str) -> Results:
+        if key not in self._kept:
+            raise GoneError("These results were out of date, and have been renewed. Try again.")
+        self._kept.move_to_end(key)
+        return self._kept[key]
 
-    def _index(self) -> None:
-        def progress(step: str, done: int, total: int) -> None:
-            if self._stopping.is_set():
-                raise _Stopped
-            self.indexing.done, self.indexing.total = done, total
 
-        shown = self.collection
-        try:
-            own = Collection(
-                shown.folder,
-                shown.model,
-                shown.index.store.directory,
-                shown.labels.path.parent,
-                shown.index.exclude,
-                shown.index.tile or 0,
-            )
-            own.update(max_megapixels=self.max_megapixels, progress=progress)
-        except (SceneQueryError, OSError) as error:
-            self.indexing.error = str(error)
-        except _Stopped:
-            pass
-        finally:
-            self.indexing.running = False
+def row_of(catalogue: Catalogue, image: str) -> int:
+    """An image's id is its content's digest, so it stays the same as the folder changes."""
+    if not len(rows := catalogue.rows_of(bytes.fromhex(image))):
+        raise GoneError("That image is no longer in the folder.")
+    return int(rows[0])

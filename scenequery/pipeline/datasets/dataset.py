@@ -10,6 +10,7 @@ import numpy as np
 from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
 from scenequery.pipeline.config import DatasetConfig, TrainConfig, read_config
+from scenequery.pipeline.datasets.formats.archives import unzipped
 from scenequery.pipeline.datasets.layout import open_source
 from scenequery.pipeline.datasets.shares import ImageShares, Meanings, measure_source
 from scenequery.pipeline.datasets.source import BACKGROUNDS, IGNORE, Source
@@ -141,7 +142,7 @@ def read_datasets(
     images: list[ImageShares] = []
     readings = []
     for config in configs:
-        source = open_source(config, grid)
+        source = open_source(unzipped(config), grid)
         rules = _meanings(source, config, meanings or {})
         if not (concepts := [c for meaning in rules.values() for c in meaning if c != IGNORE]):
             raise SceneQueryError(f"{config.path} has no class but background and unknown.")

@@ -109,6 +109,11 @@ class Catalogue:
         rows = np.flatnonzero(self.content_keys == first)
         return rows[self.digests[rows, 1] == second]
 
+    def rows_among(self, digests: Iterable[bytes]) -> dict[int, bytes]:
+        """Every row that has one of these contents, with its digest."""
+        rows = np.flatnonzero(~self.other_than(digests))
+        return dict(zip(rows.tolist(), self.digests_of(rows), strict=True))
+
     def other_than(self, digests: Iterable[bytes]) -> np.ndarray:
         """A mask of the rows that have none of these contents."""
         return ~np.isin(self.content_keys, np.frombuffer(b"".join(digests), np.uint64)[::2])

@@ -74,6 +74,10 @@ class IndexedFolder:
     def catalogue(self) -> Catalogue:
         return self.refresh() if self._catalogue is None else self._catalogue
 
+    def adopt(self, catalogue: Catalogue) -> None:
+        """Use a catalogue that another object for the same folder and model has built."""
+        self._catalogue = catalogue
+
     def refresh(self) -> Catalogue:
         """Take in what has been indexed since, by this or another command, reading no photo."""
         if self._catalogue is None or self._catalogue.revision != self.files.revision():
@@ -136,6 +140,11 @@ class IndexedFolder:
 
     def paths(self, rows: np.ndarray | Sequence[int]) -> list[str]:
         return self.catalogue.paths(self.path, np.asarray(rows, int))
+
+    def holds(self, digest: bytes, path: str) -> bool:
+        """Whether an image, last seen at a path, is or was one of this folder's."""
+        inside = any(Path(path).is_relative_to(folder) for folder in (self.path, self.root))
+        return inside or bool(len(self.catalogue.rows_of(digest)))
 
     def locate(self, image: StrPath) -> tuple[Path, bytes]:
         """An image's path, given from the working folder or from this one, and its digest."""

@@ -138,6 +138,8 @@ class Answer(Results):
         """How the query was read, and what else shaped the answer."""
         notes = [f"Read as: {self.plan['query']}"]
         notes += [f"{name!r} is as you taught it." for name in self.plan["taught"]]
+        for name in sorted(self.concepts.keys() & {*self.collection.set_aside_concepts}):
+            notes.append(f"{name!r} is this model's own. You painted it with another model.")
         untaught = [name for name in self.concepts if name not in self.plan["taught"]]
         for name in weak_words(self.collection.model, untaught):
             notes.append(f"{name!r} is a weak word, and mostly finds look-alikes.")

@@ -21,7 +21,7 @@ from scenequery.pipeline.teaching.lesson import Lesson
 from scenequery.pipeline.teaching.paintings import LabelStore
 from scenequery.pipeline.workers import Progress, silent
 from scenequery.retrieval.calibrated.belief import Belief, belief_from
-from scenequery.retrieval.estimates import FULL, summed
+from scenequery.retrieval.estimates import summed
 from scenequery.retrieval.groups import look_alikes
 from scenequery.retrieval.lexicon import Lexicon, concept_name
 
@@ -97,6 +97,11 @@ class Collection:
         return [name for name in self.labels.concepts() if self.teach(name).applies()]
 
     @property
+    def set_aside_concepts(self) -> list[str]:
+        """Those that were painted with another model, and for which this one's own word counts."""
+        return [name for name in self.labels.concepts() if self.teach(name).is_set_aside()]
+
+    @property
     def lexicon(self) -> Lexicon:
         return self.model.lexicon.with_names([BLANK, *self.taught_concepts])
 
@@ -108,7 +113,7 @@ class Collection:
     def teach(self, concept: str) -> Lesson:
         """Start or continue teaching a concept by painting patches."""
         name = concept_name(concept)
-        if name not in self.labels.concepts():
+        if name not in self.labels.begun_concepts():
             name = self.model.lexicon.meaning(name) or name
         if name not in self._lessons:
             self._lessons[name] = Lesson(self.index, self.labels, name)
@@ -137,14 +142,6 @@ class Collection:
             estimates_of([part for own in parts for part in own], self.catalogue, progress)
         )
         return [summed([next(found) for _ in own]).coverage for own in parts]
-
-    def histograms(self, names: Sequence[str], bins: int) -> np.ndarray:
-        """How many images have each estimated coverage, in equal bins: shape (names, bins)."""
-        counts = np.zeros((len(names), bins), int)
-        sums = [[self.lexicon.lookup(name)] for name in names]
-        for row, coverage in enumerate(self.coverage(sums) if len(self) else ()):
-            counts[row] = np.bincount(coverage.astype(np.intp) * bins // (FULL + 1), minlength=bins)
-        return counts
 
     def belief(self, parts: Sequence[Concept], rows: np.ndarray | None = None) -> Belief:
         """What is known of the summed coverage of some `parts`, in every image or in some rows."""

@@ -224,5 +224,5 @@ def _check_questions(method: Method, ask: int | None, answers: AnswersLike | Non
 def _name_of(model: ModelLike) -> str:
     """As a saved loop can name it again, from any working folder."""
     if isinstance(model, Model):
-        return model.card.get("name", "a model object")
+        return model.name or "a model object"
     return os.path.abspath(str(model)) if os.path.isfile(str(model)) else str(model)

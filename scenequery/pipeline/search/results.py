@@ -55,6 +55,25 @@ class Results(ABC):
 
 
 @dataclass(frozen=True, eq=False)
+class Unranked(Results):
+    """Images that no query chose."""
+
+    @property
+    def title(self) -> str:
+        return "All images"
+
+    def summary(self) -> str:
+        return f"{len(self):,} images."
+
+    def table(self) -> Iterator[Sequence[object]]:
+        yield ("path",)
+        yield from zip(self.paths_of(self.rows), strict=True)
+
+    def captions(self, count: int) -> list[str]:
+        return [""] * min(count, len(self))
+
+
+@dataclass(frozen=True, eq=False)
 class Likeness(Results):
     """`likely` counts the images whose rank is above 0, listed or not."""
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
 from scenequery.detectors.maps import LEVELS
 from scenequery.errors import SceneQueryError
@@ -14,17 +13,19 @@ from scenequery.files import StrPath
 from scenequery.pipeline.index.folder import IndexedFolder
 from scenequery.pipeline.index.sources import Source
 from scenequery.pipeline.outputs import output_folder
+from scenequery.pipeline.teaching.choosing import least_sure, next_by_chance
 from scenequery.pipeline.teaching.exporting import export_paintings
+from scenequery.pipeline.teaching.journal import Edit, Journal
 from scenequery.pipeline.teaching.paintings import LabelStore, Painting
 from scenequery.pipeline.teaching.pupil import Pupil
+from scenequery.pipeline.workers import one_blas_thread
 from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
-from scenequery.retrieval.estimates import directions, even_sample
-from scenequery.retrieval.feedback.rounds import best_rows, project
 
 RANDOM_EVERY = 4
 """One offer in this many is drawn by chance, so that the forecast rests on a fair sample."""
-CANDIDATES = 300
 LONGEST_NAME = 60
+
+Patches = np.ndarray | Sequence[bool]
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class LessonStatus:
     needed_for_forecast: int
     wants_examples: bool
     elsewhere: int
-    """How many of the painted images are not in this folder."""
+    """How many of the paintings are of other folders' images."""
 
 
 class Lesson:
@@ -64,9 +65,8 @@ class Lesson:
             raise SceneQueryError(
                 f"{self.concept!r} means no concept in a dataset; choose another name."
             )
+        self.journal = Journal(labels.file, concept, index.root)
         self._pupil = Pupil(index, labels, concept)
-        self._skipped: set[bytes] = set()
-        self._replaced: dict[bytes, list[Painting | None]] = {}
 
     @property
     def paintings(self) -> list[Painting]:
@@ -77,7 +77,7 @@ class Lesson:
         paintings = self.paintings
         showing, fair = sum(p.mask.any() for p in paintings), sum(p.fair for p in paintings)
         unformed = not showing and not self._pupil.corrects()
-        elsewhere = sum(not len(self.index.catalogue.rows_of(p.digest)) for p in paintings)
+        elsewhere = sum(not self.index.holds(p.digest, p.path) for p in paintings)
         needed = max(LEAST_IMAGES - fair, 0)
         return LessonStatus(
             self.concept, len(paintings), int(showing), fair, needed, unformed, elsewhere
@@ -89,10 +89,11 @@ class Lesson:
         A new concept applies everywhere once it has been shown. A correction to one of the model's
         own applies only to a collection that holds an image on which it was painted.
         """
-        paintings = self._pupil.usable(self.paintings)
-        if self._pupil.corrects():
-            return any(len(self.index.catalogue.rows_of(p.digest)) for p in paintings)
-        return any(painting.mask.any() for painting in paintings)
+        return self._bears_on_folder() and not self._yields_to_model()
+
+    def is_set_aside(self) -> bool:
+        """Whether it would apply, but that the model has this word and was not the one in use."""
+        return self._yields_to_model() and self._bears_on_folder()
 
     def source(self) -> Source:
         """The concept for search, retrained if the paintings have changed."""
@@ -107,80 +108,111 @@ class Lesson:
 
     def guess(self, features: Features) -> np.ndarray:
         """Patch probabilities as bytes, shape (images, patches), from the paintings so far."""
-        return self._pupil.guess(self.paintings, features)
+        with one_blas_thread():
+            return self._pupil.guess(self.paintings, features)
 
-    def paint(self, image: StrPath | int, patches: np.ndarray | Sequence[bool]) -> None:
+    def paint(self, image: StrPath | int, patches: Patches) -> None:
         """Save which patches of an indexed image show the concept; the rest do not."""
-        model, mask = self.index.model, np.asarray(patches).ravel()
-        if mask.shape != (model.patches,) or not np.isin(mask, (0, 1)).all():
-            raise SceneQueryError(
-                f"A painting is {model.patches} true or false values, row by row."
-            )
-        row, catalogue = self._row(image), self.index.catalogue
-        [digest], [path] = catalogue.digests_of([row]), self.index.paths([row])
-        chance = self._next_by_chance(self._open_rows())
-        fair = chance is not None and catalogue.digests_of([chance]) == [digest]
-        painting = Painting(digest, mask.astype(bool).tobytes(), fair, path)
-        earlier = next((other for other in self.paintings if other.digest == digest), None)
-        self.labels.save(self.concept, painting, self._pupil.corrects())
-        self._replaced.setdefault(digest, []).append(earlier)
-        self.labels.keep_features(self.index.store, model)
-
-    def undo(self, image: StrPath | int) -> None:
-        """Put an image's painting back as it was before this object last saved it."""
-        [digest] = self.index.catalogue.digests_of([self._row(image)])
-        if not self._replaced.get(digest):
-            raise SceneQueryError("That painting was saved too long ago to be undone.")
-        if earlier := self._replaced[digest].pop():
-            self.labels.save(self.concept, earlier, self._pupil.corrects())
+        mask, (digest, path) = self._mask(patches), self._identify(image)
+        if earlier := self._saved(digest):
+            edit = Edit("save", digest, path, earlier.fair, earlier.patches, mask.tobytes())
         else:
-            self.erase(image)
+            edit = Edit("save", digest, path, self._is_next_by_chance(digest), None, mask.tobytes())
+        self.labels.note_model(self.concept, self.index.model, self._pupil.corrects())
+        self.journal.record(edit)
+        self.labels.keep_features(self.index.store, self.index.model)
 
-    def erase(self, image: StrPath | int) -> None:
-        """Take back the painting of an image."""
-        self.labels.remove(self.concept, self.index.catalogue.digests_of([self._row(image)]))
+    def stroke(self, image: StrPath | int, before: Patches, after: Patches) -> np.ndarray:
+        """Keep a change to an image's unsaved draft, and return the draft.
 
-    def forget(self) -> None:
-        """Delete every painting of this concept, in whichever folder it was made."""
-        self.labels.remove(self.concept, [painting.digest for painting in self.paintings])
-        self._pupil.forget()
-        self._replaced.clear()
+        Only the patches that differ are changed, so that two windows add to each other's strokes.
+        """
+        (digest, path), old, new = self._identify(image), self._mask(before), self._mask(after)
+        held = self._mask_so_far(digest)
+        draft = new if held is None else np.where(old != new, new, held)
+        if not np.array_equal(draft, old if held is None else held):
+            self.journal.record(Edit("stroke", digest, path, after=draft.tobytes()))
+        return draft
+
+    def erase(self, image: StrPath | int | bytes) -> None:
+        """Remove an image's painting and draft. A digest names one that is no longer here."""
+        digest = image if isinstance(image, bytes) else self._identify(image)[0]
+        if saved := self._saved(digest):
+            self.journal.record(Edit("removal", digest, saved.path, saved.fair, saved.patches))
+        elif draft := self.journal.drafts().get(digest):
+            self.journal.record(Edit("removal", digest, draft.path))
 
     def skip(self, image: StrPath | int) -> None:
-        """Do not offer this image again while this object lives."""
-        self._skipped.update(self.index.catalogue.digests_of([self._row(image)]))
+        """Do not offer this image for an hour."""
+        self.journal.record(Edit("skip", *self._identify(image)))
+
+    def forget(self, everywhere: bool = True) -> None:
+        """Delete for good this concept's paintings, or only those of this folder's images."""
+        paths = self.journal.images() | {p.digest: p.path for p in self.paintings}
+        doomed = [d for d, path in paths.items() if everywhere or self.index.holds(d, path)]
+        self.labels.forget(self.concept, doomed)
+        self._pupil.forget()
 
     def look(self, image: StrPath | int) -> Offer:
-        """Any image to paint, with its saved painting or else the detector's guess."""
+        """Any image to paint, with its draft, its saved painting or else the detector's guess."""
         row, grid = self._row(image), self.index.model.extractor.grid
-        [digest] = self.index.catalogue.digests_of([row])
-        saved = [p.mask for p in self._pupil.usable(self.paintings) if p.digest == digest]
-        guess = saved[0].astype(float) if saved else self._guess(np.array([row]))[0]
-        random = row == self._next_by_chance(self._open_rows())
-        return Offer(self.index.paths([row])[0], row, guess.reshape(grid, grid), random)
+        digest, path = self._identify(row)
+        held = self._mask_so_far(digest)
+        guess = self._guess(np.array([row]))[0] if held is None else held.astype(float)
+        return Offer(path, row, guess.reshape(grid, grid), self._is_next_by_chance(digest))
 
     def offer(self, random: bool | None = None) -> Offer | None:
         """The next image to paint, or None if none is left. `random` overrides whose turn it is."""
-        rows, status = self._open_rows(), self.status
-        if (chance := self._next_by_chance(rows)) is None:
+        catalogue, rows, status = self.index.catalogue, self._open_rows(), self.status
+        if (chance := next_by_chance(catalogue, rows, self.concept)) is None:
             return None
         if random is None:
             random = status.wants_examples or (status.painted + 1) % RANDOM_EVERY == 0
         if random:
             return self.look(chance)
-        candidates = self._candidates(rows)
-        guesses = self._guess(candidates)
-        return self.look(int(candidates[(guesses * (1 - guesses)).sum(axis=1).argmax()]))
+        paintings = self._pupil.usable(self.paintings)
+        showing = [painting for painting in paintings if painting.mask.any()]
+        looks = self._pupil.features(showing).embeddings if showing else None
+        return self.look(least_sure(catalogue, rows, looks, len(paintings), self._guess))
 
     def export(self, folder: StrPath, random_only: bool = False) -> Path:
         """Write the paintings, with copies of their images, as a dataset in a new folder.
 
         `random_only` keeps just the fair sample, which is what `calibrate` should be given.
+        Paintings whose photo is gone are left out, and named in `missing.txt`.
         """
         paintings = [painting for painting in self.paintings if painting.fair or not random_only]
         return export_paintings(
             self.concept, paintings, self.index, output_folder(folder, empty=True)
         )
+
+    def _bears_on_folder(self) -> bool:
+        paintings = self._pupil.usable(self.paintings)
+        if self._pupil.corrects():
+            return any(len(self.index.catalogue.rows_of(p.digest)) for p in paintings)
+        return any(painting.mask.any() for painting in paintings)
+
+    def _yields_to_model(self) -> bool:
+        model = self.index.model
+        has_word = self.concept in model.concepts
+        return has_word and not self.labels.was_painted_with(self.concept, model)
+
+    def _mask(self, patches: Patches) -> np.ndarray:
+        mask, count = np.asarray(patches).ravel(), self.index.model.patches
+        if mask.shape != (count,) or not np.isin(mask, (0, 1)).all():
+            raise SceneQueryError(f"A painting is {count} true or false values, row by row.")
+        return mask.astype(bool)
+
+    def _saved(self, digest: bytes) -> Painting | None:
+        return next((painting for painting in self.paintings if painting.digest == digest), None)
+
+    def _mask_so_far(self, digest: bytes) -> np.ndarray | None:
+        held = self.journal.drafts().get(digest) or self._saved(digest)
+        return held.mask if held and len(held.mask) == self.index.model.patches else None
+
+    def _identify(self, image: StrPath | int) -> tuple[bytes, str]:
+        rows = [self._row(image)]
+        return self.index.catalogue.digests_of(rows)[0], self.index.paths(rows)[0]
 
     def _row(self, image: StrPath | int) -> int:
         catalogue = self.index.catalogue
@@ -193,27 +225,13 @@ class Lesson:
         return int(rows[0])
 
     def _open_rows(self) -> np.ndarray:
-        return self.index.catalogue.other_than(
-            [*self._skipped, *(p.digest for p in self.paintings)]
-        )
+        closed = [*self.journal.skipped(), *(painting.digest for painting in self.paintings)]
+        return self.index.catalogue.other_than(closed)
 
-    def _next_by_chance(self, open_rows: np.ndarray) -> int | None:
-        """The first open image in an order that only content and the concept's name decide."""
-        if not open_rows.any():
-            return None
-        scrambler = np.uint64(xxhash.xxh3_64_intdigest(self.concept.encode()) | 1)
-        rows = np.flatnonzero(open_rows)
-        return int(rows[(self.index.catalogue.content_keys[rows] * scrambler).argmin()])
-
-    def _candidates(self, open_rows: np.ndarray) -> np.ndarray:
-        """Images that look like those showing the concept, and a changing sample of the rest."""
-        rows, paintings = np.flatnonzero(open_rows), self._pupil.usable(self.paintings)
-        sample = np.roll(rows, len(paintings))[even_sample(len(rows), CANDIDATES)]
-        if not (showing := [painting for painting in paintings if painting.mask.any()]):
-            return sample
-        look = directions(self._pupil.features(showing).embeddings).mean(axis=0)
-        likeness = project(self.index.catalogue.embeddings, look)
-        return np.union1d(sample, best_rows(likeness, CANDIDATES, open_rows))
+    def _is_next_by_chance(self, digest: bytes) -> bool:
+        catalogue = self.index.catalogue
+        row = next_by_chance(catalogue, self._open_rows(), self.concept)
+        return row is not None and catalogue.digests_of([row]) == [digest]
 
     def _guess(self, rows: np.ndarray) -> np.ndarray:
         """Patch probabilities, shape (rows, patches)."""

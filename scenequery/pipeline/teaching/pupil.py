@@ -27,6 +27,7 @@ from scenequery.pipeline.teaching.correcting import (
 )
 from scenequery.pipeline.teaching.paintings import LabelStore, Painting
 from scenequery.pipeline.training.cross_fit import assemble, cross_fit, examples_of
+from scenequery.pipeline.workers import one_blas_thread
 from scenequery.retrieval.estimates import FULL
 
 SETTINGS = NetworkSettings(
@@ -123,7 +124,8 @@ class Pupil:
         with suppress(SceneQueryError):  # Missing or damaged, and quick to make again.
             if (saved := Model.load(self._path)).card["paintings"] == _version(paintings):
                 return saved
-        model = self._train(paintings)
+        with one_blas_thread():
+            model = self._train(paintings)
         write_atomically(self._path, model.serialise())
         return model
 
@@ -148,7 +150,8 @@ class Pupil:
         if learned is None or learned["version"].tobytes() != version:
             painted = self.features(paintings)
             usual = self._unpainted(paintings) or painted
-            learned = learn_correction(self.index.model, self.name, paintings, painted, usual)
+            with one_blas_thread():
+                learned = learn_correction(self.index.model, self.name, paintings, painted, usual)
             learned["version"] = np.frombuffer(version, np.uint8)
             save_arrays(path, learned)
         return learned

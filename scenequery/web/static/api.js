@@ -1,43 +1,41 @@
-import { $, say } from "./dom.js";
+import { el } from "./dom.js";
+
+export const OFFLINE = "The server does not answer. Is scenequery serve still running?";
+
+/** The server has understood a request, and declined it. */
+export class Refusal extends Error {}
 
 export function address(path, parameters = {}) {
-  const given = Object.entries(parameters)
-    .flatMap(([key, values]) => [values].flat().map((value) => [key, value]))
-    .filter(([, value]) => value != null && value !== "");
+  const given = Object.entries(parameters).filter(([, value]) => ![undefined, null, "", false].includes(value));
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
 export const pictureOf = (image, size) => address(`/api/images/${image.id}`, { size });
 
-/** Calls the server. `body` is a file, or an object to send as JSON. */
+/** `body` is a file, or an object to send as JSON. */
 export async function call(method, path, parameters, body) {
+  return (await request(method, path, parameters, body)).json();
+}
+
+/** Fetched first, so that a refusal is a message and not a page of JSON. */
+export async function download(path, parameters) {
+  const response = await request("GET", path, parameters);
+  const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
+  const href = URL.createObjectURL(await response.blob());
+  el("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+async function request(method, path, parameters, body) {
   const isJson = body && !(body instanceof Blob);
   const response = await fetch(address(`/api/${path}`, parameters), {
     method,
     body: isJson ? JSON.stringify(body) : body,
     headers: isJson ? { "Content-Type": "application/json" } : {},
   }).catch(() => {
-    throw new Error("The server does not answer. Is scenequery serve still running?");
+    throw new Error(OFFLINE);
   });
-  const content = await response.json().catch(() => ({ error: response.statusText }));
-  if (!response.ok) throw new Error(content.error);
-  return content;
-}
-
-/** Makes a runner that does a view's tasks one after another, and shows any failure. */
-export function taskQueue(view) {
-  let last = Promise.resolve();
-  return (task) => {
-    last = last.then(async () => {
-      view.ariaBusy = true;
-      try {
-        await task();
-        say($("problem"), null);
-      } catch (error) {
-        say($("problem"), error.message);
-      }
-      view.ariaBusy = false;
-    });
-    return last;
-  };
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw error ? new Refusal(error) : new Error(`The server failed: ${response.statusText}.`);
 }

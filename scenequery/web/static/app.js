@@ -1,54 +1,56 @@
-// Shows the view that the address names, and follows the progress of indexing.
+// Opens the view that the address names, and keeps it in step with the folder and with other tabs.
 
-import { call } from "./api.js";
-import { $, counted, say } from "./dom.js";
-import * as refine from "./refine.js";
-import { current, go } from "./route.js";
-import * as search from "./search.js";
-import * as teach from "./teach.js";
+import { $ } from "./dom.js";
+import "./keys.js";
+import { closeDialogs } from "./parts/dialogs.js";
+import { refreshWords } from "./parts/words.js";
+import { current, remember } from "./route.js";
+import { follow, status } from "./status.js";
+import { Check } from "./views/check.js";
+import { Measure } from "./views/measure.js";
+import { Refine } from "./views/refine.js";
+import { Search } from "./views/search.js";
+import { Teach } from "./views/teach.js";
 
-const POLL_MILLISECONDS = 1000;
-const views = { search, refine, teach };
-const tabs = document.querySelectorAll("nav button");
-let status;
+const views = {
+  search: new Search(),
+  check: new Check(),
+  refine: new Refine(),
+  teach: new Teach(),
+  measure: new Measure(),
+};
+const tabs = [...document.querySelectorAll("nav a")];
+let shown;
 
 function route() {
   const parameters = current();
   const name = Object.hasOwn(views, parameters.view) ? parameters.view : "search";
   for (const tab of tabs) {
-    tab.ariaCurrent = tab.dataset.view === name;
-    $(tab.dataset.view).hidden = tab.dataset.view !== name;
+    const isOpen = tab.dataset.view === name;
+    tab.ariaCurrent = isOpen ? "page" : null;
+    $(tab.dataset.view).hidden = !isOpen;
+    if (isOpen) document.title = `${tab.textContent} · scenequery`;
   }
-  views[name].open(parameters, status);
+  closeDialogs();
+  remember();
+  document.activeElement.blur();
+  (shown = views[name]).open({ ...parameters, view: name === "search" ? undefined : name });
 }
 
-async function poll() {
-  const before = status;
-  try {
-    status = await call("GET", "status");
-  } catch (error) {
-    return say($("problem"), error.message);
-  }
-  showStatus(status);
-  const changed = before?.images !== status.images || !status.indexing.running;
-  if (!before) route();
-  // Someone who has scrolled down is reading, so their grid waits for the end.
-  else if (changed && !$("search").hidden && !(scrollY && status.indexing.running)) search.refresh(status);
-  if (status.indexing.running) setTimeout(poll, POLL_MILLISECONDS);
+function keepUp() {
+  if (!shown) route();
+  // While indexing goes on, someone who has scrolled down is left to read.
+  const waits = Boolean(status.indexing) && (scrollY > innerHeight / 4 || $("large").open);
+  $("changed").hidden = !(waits && shown.isBehind);
+  if (shown.isBehind && !waits) shown.load(true);
+  refreshWords();
 }
 
-function showStatus({ folder, images, skipped, indexing: { running, done, total, error } }) {
-  $("progress").hidden = !running;
-  if (total) Object.assign($("progress"), { max: total, value: done });
-  $("collection").title = folder;
-  $("collection").textContent = [
-    running ? `Indexing; ${images.toLocaleString()} ready` : counted(images, "image"),
-    skipped && `${skipped} unreadable`,
-    folder.split(/[\\/]/).at(-1),
-  ].filter(Boolean).join(" · ");
-  say($("indexing-problem"), error && `Indexing stopped. ${error}`);
-}
-
-for (const tab of tabs) tab.onclick = () => go(views[tab.dataset.view].parameters());
-addEventListener("popstate", () => status && route());
-poll();
+tabs.forEach((tab, place) => (tab.dataset.key = place + 1));
+$("changed").onclick = () => {
+  $("changed").hidden = true;
+  shown.load(true);
+};
+$("show-keys").onclick = () => $("keys").showModal();
+addEventListener("popstate", () => shown && route());
+follow(keepUp);

@@ -1,17 +1,41 @@
-// The address holds the view and its query, so a search can be bookmarked and Back works.
+// The address holds the view and all that it is showing, so reloading, Back and a new tab work.
 
 import { address } from "./api.js";
 
 export const current = () => Object.fromEntries(new URLSearchParams(location.search));
 
-export function go(parameters) {
-  history.pushState(null, "", address("/", parameters));
+export const linkTo = (parameters) => address("/", parameters);
+
+/** Where the user last was in a view. */
+export const lastIn = (view) => sessionStorage.getItem(view) ?? linkTo({ view: view !== "search" && view });
+
+export const go = (parameters) => visit(linkTo(parameters));
+
+/** Changes the address of the view that is open, which knows of it. `anew` makes a step for Back. */
+export function note(parameters, anew = false) {
+  if (parameters.view === current().view) record(linkTo(parameters), anew);
+}
+
+function visit(target) {
+  record(target, true);
+  scrollTo(0, 0);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-/** Notes a view's state, unless the user has left that view since. `anew` makes a step for Back. */
-export function remember(parameters, anew = false) {
-  const target = address("/", parameters);
-  if (parameters.view !== current().view || target === location.pathname + location.search) return;
+function record(target, anew) {
+  if (target === linkTo(current())) return;
   history[anew ? "pushState" : "replaceState"](null, "", target);
+  remember();
 }
+
+export function remember() {
+  sessionStorage.setItem(current().view ?? "search", linkTo(current()));
+  for (const tab of document.querySelectorAll("nav a")) tab.href = lastIn(tab.dataset.view);
+}
+
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='/']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  visit(link.getAttribute("href"));
+});

@@ -11,7 +11,7 @@ import pytest
 import scenequery
 from scenequery import Collection, Model, SceneQueryError
 from scenequery.pipeline.reports.demo import write_demo_photos
-from scenequery.pipeline.teaching.paintings import Painting
+from scenequery.pipeline.teaching.paintings import Painting, put_painting
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +96,9 @@ def test_a_concept_that_was_taught_before_it_was_a_word_keeps_its_meaning(
         library.catalogue.digests_of([row]),
         library.teach("flower").look(row).guess >= 0.5,
     )
-    library.labels.save("cat", Painting(digest, mask.tobytes(), False, "a.jpg"), correction=False)
+    library.labels.note_model("cat", library.model, correction=False)
+    with library.labels.file.writing() as connection:
+        put_painting(connection, "cat", Painting(digest, mask.tobytes(), False, "a.jpg"))
     (other := tmp_path / "other").mkdir()
     for path in {*samples.iterdir()} - {samples / library.paths([row])[0]}:
         shutil.copy(path, other)
