@@ -33,13 +33,13 @@ def evaluate(
             datasets, model=chosen, concepts=concepts, report=report, progress=progress
         )
     first = next(iter(result.models.values())) if len(model) > 1 else result
-    tell(*first.notes)
+    tell(*result.notes)
     if as_json:
         print_json(result.as_dict())
         return
     tell_suspects(first.suspects)
     for table in comparison_tables(result) if len(model) > 1 else summary_tables(result):
-        print(table.title)
+        print(table.title + (f". {table.note}" if len(model) > 1 else ""))
         print_table(table.header, table.rows)
         print()
 

@@ -61,7 +61,8 @@ def run(config: PaperConfig, stages: Stages) -> list[Section]:
     ours = _table_1(bench), _table_2(bench), _table_3(bench)
     printed = paper_printed.TABLE_1, paper_printed.TABLE_2, paper_printed.TABLE_3
     tables = [*map(paper_printed.beside, ours, printed), _table_4(sweep)]
-    return [*(draw(bench) for draw in FIGURES), *tables, _climbing(sweep), _sweep(sweep)]
+    figures = [draw(bench) for draw in FIGURES]
+    return [paper_printed.agreement(*ours), *figures, *tables, _climbing(sweep), _sweep(sweep)]
 
 
 def climb(predict: Prediction, start: Counts, patches: int) -> tuple[Counts, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from scenequery.pipeline.reports.page import Table
 
 AGREEMENT = 5
-"""In points. Their images and detectors are not ours, so only uniform predictions can match."""
+"""In points."""
 
 # For each row, the last columns of our table of the same number. Table 1 has three rows for each
 # query: complete, two-class and uniform.
@@ -23,14 +23,41 @@ TABLE_3 = ((86, 90), (88, 91), (77, 79), (77, 79), (70, 85), (71, 85), (85, 87),
 
 
 def beside(table: Table, printed: Sequence[Sequence[float]]) -> Table:
-    width = len(printed[0])
-    titles, rows, agreeing = table.header[-width:], [], 0
-    for row, theirs in zip(table.rows, printed, strict=True):
-        close = np.abs(np.array(row[-width:], float) - theirs) <= AGREEMENT
+    width, agreeing = len(printed[0]), _gaps(table, printed) <= AGREEMENT
+    titles, rows, short = table.header[-width:], [], []
+    for row, theirs, close in zip(table.rows, printed, agreeing, strict=True):
         rows.append((*row, *theirs, ", ".join(np.compress(close, titles)) or "nothing"))
-        agreeing += int(close.sum())
+        both = (
+            f"{'-' if ours is None else f'{ours:.{table.digits}f}'} ({other}){' ✓' * int(agrees)}"
+            for ours, other, agrees in zip(row[-width:], theirs, close, strict=True)
+        )
+        short.append((*row[:-width], *both))
     header = [*table.header, *(f"published {title}" for title in titles), "agrees on"]
+    note = f"{table.note} The published figure is in brackets; ✓ is within {AGREEMENT} points."
+    return replace(table, header=header, rows=rows, brief=replace(table, rows=short, note=note))
+
+
+def agreement(first: Table, second: Table, third: Table) -> Table:
+    """From our Tables 1-3."""
+    gaps, uniform = _gaps(first, TABLE_1), np.array(["uniform" in row for row in first.rows])
+    kinds = {
+        "Table 1: predictions from the uniform distribution": gaps[uniform, :2],
+        "Table 1: other predictions": gaps[~uniform, :2],
+        "Table 1: retrieved": gaps[:, 2:],
+        "Table 2: the best detectors": _gaps(second, TABLE_2),
+        "Table 3: retrieved": _gaps(third, TABLE_3),
+    }
+    rows = [
+        (name, own.size, int((own <= AGREEMENT).sum()), float(np.fmax.reduce(own, axis=None)))
+        for name, own in kinds.items()
+    ]
+    header = ["figures", "published", f"ours within {AGREEMENT} points", "largest gap"]
     note = (
-        f"{agreeing} of {np.size(printed)} figures are within {AGREEMENT} points of the published."
+        "The paper's images and detectors are not ours. Only the first row does not depend on "
+        "images, so only it can match exactly, and then only at the paper's p and q."
     )
-    return replace(table, header=header, rows=rows, note=f"{table.note} {note}")
+    return Table("Agreement with the paper", header, rows, note, 1)
+
+
+def _gaps(table: Table, printed: Sequence[Sequence[float]]) -> np.ndarray:
+    return np.abs(np.array([row[-len(printed[0]) :] for row in table.rows], float) - printed)

@@ -7,7 +7,7 @@ from typing import Any
 
 from scenequery.errors import SceneQueryError
 from scenequery.experiments import chain, feedback, paper, teaching, trials
-from scenequery.experiments.stages import Experiment, Stages
+from scenequery.experiments.stages import Experiment, Stages, WithModel
 from scenequery.files import StrPath
 from scenequery.pipeline.config import read_toml, validated
 from scenequery.pipeline.reports.page import Report, Section, report_folder
@@ -42,5 +42,8 @@ def run(config: StrPath, output: StrPath | None = None, *, progress: Progress = 
     experiment = validated(schema, table, path)
     folder = report_folder(Path("runs", path.stem) if output is None else output)
     stages = Stages(folder, progress)
-    report = Report(experiment.title or path.stem, [experiment.about], conduct(experiment, stages))
+    notes = [experiment.about]
+    if isinstance(experiment, WithModel):
+        notes.append(experiment.provenance)
+    report = Report(experiment.title or path.stem, notes, conduct(experiment, stages))
     return Finished(report.write(folder), stages.reused)

@@ -48,6 +48,23 @@ class WithModel(Strict):
     def source(self) -> ModelSource:
         return self.train or self.model
 
+    @property
+    def provenance(self) -> str:
+        """Names the model, and the data that the other fields give."""
+        model = Path(self.model or "fast").name
+        if self.train:
+            model = f"{self.train.preset}, trained on {_named(self.train.datasets)}"
+        data = _named([value for key, value in self if key not in ("model", "train")])
+        return f"Model: {model}. Data: {data or 'a held-out part of those'}."
+
+
+def _named(value: object) -> str:
+    """The folders in a setting, without where the user keeps things."""
+    if isinstance(value, list):
+        return ", ".join(filter(None, map(_named, value)))
+    path = value.path if isinstance(value, DatasetConfig) else value
+    return "/".join(path.resolve().parts[-2:]) if isinstance(path, Path) else ""
+
 
 def name_prefix(image: Path) -> str:
     """What comes before the first underscore: MSRC's category, or CamVid's drive."""

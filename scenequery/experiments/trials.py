@@ -66,9 +66,10 @@ def run(config: TrialsConfig, stages: Stages) -> list[Section]:
         Table("The calibrated method", ["trial", *SCORE_COLUMNS], rows, digits=3),
         forecast_plot(outcomes),
     ]
-    for name, evaluation in results.items():
+    for trial in config.trials:
+        name, evaluation = trial.name, results[trial.name]
         first, *rest = summary_tables(evaluation)
-        tables = [replace(first, note=" ".join(evaluation.notes)), *rest]
+        tables = [replace(first, note=" ".join([trial.provenance, *evaluation.notes])), *rest]
         sections += [replace(t, title=f"{name}: {t.title.lower()}", digits=3) for t in tables]
     return sections
 

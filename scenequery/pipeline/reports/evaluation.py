@@ -117,16 +117,19 @@ def _as_report(result: Evaluation | Comparison) -> Report:
             replace(s, title=f"{number}. {s.title}: {name}") for s in _sections(evaluation)
         ]
     return Report(
-        f"{' against '.join(result.models)} on {', '.join(first.data)}", first.notes, sections
+        f"{' against '.join(result.models)} on {', '.join(first.data)}", result.notes, sections
     )
 
 
 def _sections(evaluation: Evaluation) -> list[Section]:
     by_method = {name: evaluation.under(name) for name in evaluation.methods if name != "mapping"}
+    images, detectors, *answers = summary_tables(evaluation)
     return [
-        *summary_tables(evaluation),
-        forecast_plot(by_method),
+        images,
+        detectors,
         *diagnosis_sections(evaluation),
+        *answers,
+        forecast_plot(by_method),
         query_table(evaluation.outcomes),
     ]
 
@@ -136,7 +139,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
         (name, e.images, *astuple(e.methods["calibrated"])) for name, e in comparison.models.items()
     ]
     gaps = [(d.model, d.figure, d.difference, *d.interval) for d in comparison.differences]
-    note = f"Less {scores[0][0]}'s, with a 90% interval from resampling the images."
+    note = f"Each figure less that of {scores[0][0]}, with a 90% interval from resampling images."
     return [
         Table(
             "Models",

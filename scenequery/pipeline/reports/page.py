@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,8 @@ class Table:
     rows: Sequence[Sequence[object]]
     note: str = ""
     digits: int = 2
+    brief: "Table | None" = None
+    """What the page shows instead, where the file's columns would not fit."""
 
     @property
     def kind(self) -> Kind:
@@ -44,13 +47,17 @@ class Plot:
     title: str
     figure: "Figure"
     note: str = ""
+    dpi: int = 110
 
     @property
     def kind(self) -> Kind:
         return PLOT
 
     def content(self) -> bytes:
-        self.figure.savefig(png := io.BytesIO(), format="png", dpi=110)
+        _add_fonts(self.figure)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # No installed font has it.
+            self.figure.savefig(png := io.BytesIO(), format="png", dpi=self.dpi)
         return png.getvalue()
 
 
@@ -77,7 +84,9 @@ class Report:
         page, *files = self.files(folder)
         contents = [section.content() for section in self.sections]
         shown = [
-            (section, data_url("png", content) if isinstance(section, Plot) else None)
+            (section, data_url("png", content))
+            if isinstance(section, Plot)
+            else (section.brief or section, None)
             for section, content in zip(self.sections, contents, strict=True)
         ]
         # The page goes first, because it is what marks the folder as a report's.
@@ -126,8 +135,25 @@ def panels(count: int, x: str, y: str, across: int = 3) -> tuple["Figure", list[
 
 
 def literal(text: str) -> str:
-    """Text that Matplotlib will not read as mathematics."""
-    return text.replace("$", r"\$")
+    """Text that Matplotlib can encode, and will not read as mathematics."""
+    return text.encode(errors="replace").decode().replace("$", r"\$")
+
+
+def _add_fonts(figure: "Figure") -> None:
+    """Names may be in a script that Matplotlib's own font lacks, and an installed one has."""
+    from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+    from matplotlib.text import Text
+
+    texts, families = figure.findobj(Text), ["sans-serif"]
+    missing = {ord(c) for text in texts for c in text.get_text() if c.isprintable()}
+    missing -= get_font(findfont(FontProperties())).get_charmap().keys()
+    for font in fontManager.ttflist if missing else ():
+        usual = (font.style, font.weight) == ("normal", 400) and "Last Resort" not in font.name
+        if usual and (found := missing & get_font(font.fname).get_charmap().keys()):
+            families.append(font.name)
+            missing -= found
+    for text in texts if families[1:] else ():
+        text.set_fontfamily(families)
 
 
 def _as_csv(rows: Sequence[Sequence[object]]) -> bytes:

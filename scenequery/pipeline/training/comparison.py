@@ -37,6 +37,10 @@ class Comparison:
     models: dict[str, Evaluation]
     differences: list[Difference]
 
+    @property
+    def notes(self) -> list[str]:
+        return [f"{name}: {note}" for name, own in self.models.items() for note in own.notes]
+
     def as_dict(self) -> dict[str, Any]:
         models = {name: evaluation.as_dict() for name, evaluation in self.models.items()}
         return {"models": models, "differences": list(map(asdict, self.differences))}
@@ -52,6 +56,12 @@ def compare(
     concepts = [name for name in own[0] if all(name in others for others in own)]
     unseen = {name: unseen_by(model, described) for name, (model, described) in entries.items()}
     common = set.intersection(*({*described.dataset.images} for described, _ in unseen.values()))
+    if not common and len({model.tile for model, _ in entries.values()}) > 1:
+        sizes = ", ".join(f"{name}: {model.tile or 'none'}" for name, (model, _) in entries.items())
+        raise SceneQueryError(
+            f"The models' tile sizes differ ({sizes}), so they do not judge the same images. "
+            "Evaluate each alone."
+        )
     if not concepts or not common:
         raise SceneQueryError("The models have no concept, or no unseen image or tile, in common.")
     evaluations, figures = {}, {}

@@ -47,7 +47,8 @@ def test_evaluation_names_the_wrong_masks_and_draws_the_worst(
     sky, quality = evaluation.diagnosis.confusion["sky"], evaluation.concepts["sky"]
     assert sky["sky"] > 10 * sky["grass"] > 0 and 0.8 < quality["iou"] < quality["patch_f1"]
     assert f"{model_file} on {spoilt[0]}" in (tmp_path / "report.html").read_text()
-    assert len((tmp_path / "every-image.csv").read_text().splitlines()) == 71
+    images = list(csv.DictReader((tmp_path / "every-image.csv").read_text().splitlines()))
+    assert len(images) == 70 and images[0]["image"][-7:] in spoilt[1]
     header = next(csv.reader((tmp_path / "every-query.csv").read_text().splitlines()))
     assert len({*header}) == len(header) and "recall low" in header
 
