@@ -1,11 +1,13 @@
 """Where a georeferenced image lies. Without the extra `geo`, none is."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
+from scenequery.pipeline.photos.formats.rasters import first_page, is_map
 from scenequery.pipeline.photos.formats.windows import open_raster
 from scenequery.pipeline.photos.listing import stamp_of
 from scenequery.pipeline.photos.tiles import Box
@@ -23,7 +25,11 @@ class Placement:
         """A closed ring of longitudes and latitudes, anticlockwise as GeoJSON has it."""
         x, y, width, height = box or self.whole
         ring = [(x, y), (x, y + height), (x + width, y + height), (x + width, y), (x, y)]
-        return self._on_earth(ring if self.transform.determinant < 0 else ring[::-1])
+        points = self._on_earth(ring if self.transform.determinant < 0 else ring[::-1])
+        # Across the date line it runs past 180, and not the long way round.
+        if self.crs.is_projected and max(points)[0] - min(points)[0] > 340:
+            return [(east % 360, north) for east, north in points]
+        return points
 
     def centre(self, box: Box | None) -> tuple[float, float]:
         x, y, width, height = box or self.whole
@@ -47,6 +53,15 @@ def placement_of(path: str) -> Placement | None:
     return _placement(path, stamp_of(os.stat(path)))
 
 
+def needs_extra(path: str) -> bool:
+    """Whether a file is georeferenced, and only the lack of rasterio hides where it lies."""
+    if not path.lower().endswith((".tif", ".tiff")) or find_spec("rasterio"):
+        return False
+    with suppress(OSError), open(path, "rb") as file:
+        return (page := first_page(file)) is not None and is_map(page)
+    return False
+
+
 @lru_cache(maxsize=16)
 def _placement(path: str, stamp: int) -> Placement | None:
     from rasterio.errors import RasterioError
@@ -54,7 +69,11 @@ def _placement(path: str, stamp: int) -> Placement | None:
     try:
         with open_raster(path) as dataset:
             crs, whole = dataset.crs, Box(0, 0, dataset.width, dataset.height)
-            known = crs and (crs.is_geographic or crs.is_projected)
+            known = (
+                crs
+                and (crs.is_geographic or crs.is_projected)
+                and not dataset.transform.is_identity
+            )
             return Placement(crs, dataset.transform, whole) if known else None
     except RasterioError:
         return None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
@@ -22,10 +23,13 @@ from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.grammar import parse_sums
 
 BLOCK = 16_384
+GEOMETRY = "geometry"
 KINDS = {kind.suffix: kind for kind in (COVERAGES, FEATURES, PARQUET)}
 
 Columns = dict[str, Callable[[np.ndarray], np.ndarray]]
 """Each gives its values in some rows. What is not known is NaN or NaT."""
+Shape = dict[str, Any]
+"""A GeoJSON geometry."""
 
 
 def export(
@@ -58,7 +62,7 @@ def export(
         return
     with replacing(output) as draft:
         if (suffix := output.suffix.lower()) == PARQUET.suffix:
-            _write_parquet(draft, collection, columns)
+            _write_parquet(draft, collection, columns, details)
             return
         with draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             (_write_features if suffix == FEATURES.suffix else _write_csv)(
@@ -107,13 +111,13 @@ def _columns(
     about, facts = {"path": files} | _boxes(collection), collection.catalogue.facts
     extra: Columns = {}
     if details:
-        folders = np.array([name.rstrip("/") for name in facts.folders], object)
+        folders = np.array([name.rstrip("/") or "." for name in facts.folders], object)
         extra["folder"] = lambda rows: folders[facts.folder[rows]]
         extra |= {name: getattr(facts, name).take for name in ("taken", "latitude", "longitude")}
     foreign = collection.belief(collection.parts(collection.model.featured[:1])).foreign()
     if details or foreign.any():
         extra["foreign"] = foreign.take
-    taken = {*about, *extra}
+    taken = {*about, *extra, GEOMETRY}
     return (
         about
         | {f"{name}_share" if name in taken else name: f for name, f in shares.items()}
@@ -154,40 +158,46 @@ def _write_csv(file: IO[str], collection: Collection, columns: Columns) -> None:
         write_csv(file, _plain_rows(columns, rows))
 
 
-def _write_features(file: IO[str], collection: Collection, columns: Columns) -> None:
+def _shapes(collection: Collection, rows: np.ndarray) -> Iterator[Shape | None]:
     """A georeferenced image or tile is a polygon, and a photo with a position is a point."""
-    from scenequery.pipeline.photos.geography import placement_of
+    from scenequery.pipeline.photos.geography import needs_extra, placement_of
 
-    facts, separator = collection.catalogue.facts, "\n"
+    facts = collection.catalogue.facts
+    for row, path in zip(rows, collection.paths(rows), strict=True):
+        source, box = split_tile(path)
+        if placement := placement_of(source):
+            yield {"type": "Polygon", "coordinates": [placement.outline(box)]}
+        elif np.isfinite(facts.latitude[row]):
+            yield {"type": "Point", "coordinates": [facts.longitude[row], facts.latitude[row]]}
+        elif needs_extra(source):
+            raise SceneQueryError(f"Finding where {source} lies needs {GEO_EXTRA}.")
+        else:
+            yield None
+
+
+def _write_features(file: IO[str], collection: Collection, columns: Columns) -> None:
+    separator = "\n"
     file.write('{"type": "FeatureCollection", "generator": "scenequery", "features": [')
     for rows in _blocks(collection):
-        for row, path, cells in zip(
-            rows, collection.paths(rows), _plain_rows(columns, rows), strict=True
-        ):
-            source, box = split_tile(path)
-            geometry: Any = None
-            if placement := placement_of(source):
-                geometry = {"type": "Polygon", "coordinates": [placement.outline(box)]}
-            elif np.isfinite(facts.latitude[row]):
-                geometry = {
-                    "type": "Point",
-                    "coordinates": [facts.longitude[row], facts.latitude[row]],
-                }
-            elif source.lower().endswith((".tif", ".tiff")) and not find_spec("rasterio"):
-                raise SceneQueryError(f"Finding where {source} lies needs {GEO_EXTRA}.")
-            feature = {
-                "type": "Feature",
-                "geometry": geometry,
-                "properties": dict(zip(columns, cells, strict=True)),
-            }
+        for shape, cells in zip(_shapes(collection, rows), _plain_rows(columns, rows), strict=True):
+            properties = dict(zip(columns, cells, strict=True))
+            feature = {"type": "Feature", "geometry": shape, "properties": properties}
             file.write(separator + json.dumps(feature))
             separator = ",\n"
     file.write("\n]}\n")
 
 
-def _write_parquet(path: Path, collection: Collection, columns: Columns) -> None:
+def _write_parquet(path: Path, collection: Collection, columns: Columns, located: bool) -> None:
+    """If `located`, it is GeoParquet, whose default is longitude and latitude."""
     import pyarrow
     from pyarrow import parquet
+
+    metadata = {"generator": "scenequery export"}
+    if located:
+        about = {GEOMETRY: {"encoding": "WKB", "geometry_types": []}}
+        metadata["geo"] = json.dumps(
+            {"version": "1.0.0", "primary_column": GEOMETRY, "columns": about}
+        )
 
     def array(values: np.ndarray) -> Any:
         if values.dtype == object:  # Parquet's text must be valid Unicode.
@@ -196,8 +206,18 @@ def _write_parquet(path: Path, collection: Collection, columns: Columns) -> None
 
     def table(rows: np.ndarray) -> Any:
         content = {name: array(column(rows)) for name, column in columns.items()}
-        return pyarrow.table(content, metadata={"generator": "scenequery export"})
+        if located:
+            shapes = [shape and _well_known_binary(shape) for shape in _shapes(collection, rows)]
+            content[GEOMETRY] = pyarrow.array(shapes, pyarrow.binary())
+        return pyarrow.table(content, metadata=metadata)
 
     with parquet.ParquetWriter(path, table(np.arange(1)).schema) as writer:
         for rows in _blocks(collection):
             writer.write_table(table(rows))
+
+
+def _well_known_binary(shape: Shape) -> bytes:
+    if shape["type"] == "Point":
+        return struct.pack("<BI2d", 1, 1, *shape["coordinates"])
+    [ring] = shape["coordinates"]
+    return struct.pack("<B3I", 1, 3, 1, len(ring)) + np.array(ring, "<f8").tobytes()

@@ -10,6 +10,7 @@ import numpy as np
 
 from scenequery.errors import GEO_EXTRA, SceneQueryError
 from scenequery.files import StrPath, replacing
+from scenequery.pipeline.model import BLANK
 from scenequery.pipeline.outputs import output_folder
 from scenequery.pipeline.photos.geography import placement_of
 from scenequery.pipeline.photos.tiles import split_tile
@@ -67,9 +68,12 @@ def _write_map(
     for some in np.array_split(np.arange(len(rows)), -(-len(rows) // 500)):
         digests = collection.catalogue.digests_of(rows[some])
         across, down = np.rint(boxes[some, :2] * counts / size).astype(int).T
+        empty = collection.concept(BLANK).maps(digests) == 255
         for band, names in zip(bands, sums, strict=True):
             levels = sum(part.maps(digests).astype(int) for part in collection.parts(names))
-            band[down, :, across] = np.rint(np.minimum(levels, 255) / 2.55).reshape(-1, grid, grid)
+            percent = np.rint(np.minimum(levels, 255) / 2.55)
+            percent[empty & (BLANK not in names)] = NODATA
+            band[down, :, across] = percent.reshape(-1, grid, grid)
     placement, scale = placement_of(source), rasterio.Affine.scale(*(size / counts / grid))
     where = {"crs": placement.crs, "transform": placement.transform * scale} if placement else {}
     width, height = (counts * grid).tolist()

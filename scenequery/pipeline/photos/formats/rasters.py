@@ -68,7 +68,7 @@ def is_raster(page: "TiffPage") -> bool:
         or (page.planarconfig == _PLANAR and bands > 1 and (bands, bits) != (3, 8))
         or page.compression not in _PILLOW_COMPRESSIONS
         or "GDAL_NODATA" in page.tags
-        or _is_map(page)
+        or is_map(page)
         or _mask_of(page) is not None
     )
 
@@ -99,7 +99,7 @@ def read_raster(page: "TiffPage", side: int, max_megapixels: float) -> Frame:
     if page.bitspersample % 8 or (page.iccprofile and colours.dtype.kind == "u"):
         white = 2.0**page.bitspersample - 1
     else:
-        white = white_level(colours[alpha > 0], measured=_is_map(page))
+        white = white_level(colours[alpha > 0], measured=is_map(page))
     image = reduced(as_image(colours, white, alpha), "RGBa", _orientation(page), side)
     to_srgb = page.iccprofile and profile_conversion(page.iccprofile, "RGB" if shown[1:] else "L")
     usual_bands = [0] if page.photometric == _GREY else [0, 1, 2]
@@ -113,7 +113,7 @@ def _orientation(page: "TiffPage") -> int:
     return page.tags.valueof("Orientation", 1)
 
 
-def _is_map(page: "TiffPage") -> bool:
+def is_map(page: "TiffPage") -> bool:
     return any(tag in page.tags for tag in _GEO_TAGS)
 
 
@@ -169,7 +169,7 @@ def _is_nodata(page: "TiffPage", colours: np.ndarray) -> np.ndarray:
         tolerance = 1e-5 if colours.dtype.kind == "f" else 0
         value = float(declared.replace(",", "."))
         return missing | np.isclose(colours, np.float64(value), tolerance, 0).all(axis=-1)
-    if _is_map(page):  # Warping leaves zeros around a scene, and no tag unless it is asked for.
+    if is_map(page):  # Warping leaves zeros around a scene, and no tag unless it is asked for.
         return missing | _touching_the_edge(np.count_nonzero(colours, axis=-1) == 0)
     return missing
 
