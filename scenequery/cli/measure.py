@@ -49,24 +49,20 @@ def measure(
         raise SceneQueryError("Say where to copy the sample, with -o.")
     else:
         output_folder(output, empty=True)
-    if plot:
-        plot_file(plot)
     parse_sums(concepts, (folder := Folder(**where)).collection.possible_names)
+    if plot:
+        plot_file(plot, folder.collection)
     folder.update()
     with progress_bars() as progress:
         result = scenequery.measure(
             folder.collection, concepts, by=by, labels=labels, progress=progress
         )
-    if plot:
-        scenequery.plot(result, plot)
     if draw and output:
         scenequery.draw_sample(folder.collection, draw, output)
-        tell(f"Label every image in {output / 'images'}, and give {output} to --labels.")
-    header = ["group", "concept", "images", "mean", "low", "high", "labelled"]
-    rows = [
-        (r.group, r.concept, r.images, r.mean, *(r.interval or (None, None)), r.labelled)
-        for r in result.rows
-    ]
+        tell(f"Label every image in {output / 'images'}, and give the result to --labels.")
+    if plot:
+        scenequery.plot(result, plot)
+    header, *rows = result.table()
     if as_json:
         keys = "group", "concept", "images", "mean", "interval", "labelled"
         print_json({"rows": [{key: getattr(row, key) for key in keys} for row in result.rows]})

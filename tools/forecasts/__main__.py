@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from threadpoolctl import threadpool_limits
 
 from scenequery.retrieval.calibrated.error_model import FITTED, PATH
-from tools.forecasts.fitting import RangeScores, fit_image_errors, fit_mean_drift
+from tools.forecasts.fitting import RangeScores, fit_image_errors, fit_mean_drift, fit_scene_share
 from tools.forecasts.measuring import Figures, measure, pooled, table, worst
 from tools.forecasts.pairs import Pair, all_pairs
 
@@ -20,6 +20,7 @@ def fit(pairs: list[Pair]) -> None:
     errors = replace(FITTED, image=fit_image_errors(pairs, FITTED))
     for seed in range(ROUNDS):
         errors = replace(errors, shared=RangeScores(pairs, errors, seed).best(pairs))
+    errors = replace(errors, scene_share=fit_scene_share(pairs, errors))
     errors = replace(errors, mean_drift=fit_mean_drift(pairs, errors))
     PATH.write_text(json.dumps(asdict(errors), indent=2) + "\n")
 
@@ -30,7 +31,10 @@ def measure_left_out(pairs: list[Pair]) -> None:
         others = [pair for pair in pairs if pair.source != source]
         errors = replace(FITTED, image=fit_image_errors(others, FITTED), shared=scores.best(others))
         errors = replace(errors, mean_drift=fit_mean_drift(others, errors))
-        figures |= {pair: measure(pair, errors) for pair in pairs if pair.source == source}
+        for pair in (pair for pair in pairs if pair.source == source):
+            # Only one source has tiles, so their share comes from its other scenes.
+            share = fit_scene_share([other for other in pairs if other is not pair], errors)
+            figures[pair] = measure(pair, replace(errors, scene_share=share))
     report(figures)
 
 
@@ -51,7 +55,7 @@ def report(figures: dict[Pair, Figures]) -> None:
     table("After 40 answers", kinds, answered)
     keys = [f"{figure} {key}" for figure in ("precision", "recall") for key in ("met", "refused")]
     table("Minimums", kinds, {key: pooled(key) for key in keys})
-    ways = "mean", "30 labels", "ppi_py", "labels alone"
+    ways = "mean", "scene", "30 labels", "ppi_py", "labels alone"
     keys = [f"{way} {key}" for way in ways for key in ("inside", "points")]
     table("Means", kinds, {key: pooled(key) for key in keys})
 

@@ -10,7 +10,7 @@ from scenequery.retrieval.calibrated.drift import Cases, Drift
 from scenequery.retrieval.calibrated.error_model import ErrorModel, ImageErrors, SharedErrors
 from scenequery.retrieval.calibrated.error_table import angle_of
 from scenequery.retrieval.calibrated.inquiry import Inquiry
-from scenequery.retrieval.calibrated.means import unlabelled_means
+from scenequery.retrieval.calibrated.means import unlabelled_means, within_scenes
 from scenequery.retrieval.calibrated.outlook import look_ahead
 from scenequery.retrieval.calibrated.worlds import cause_draws, simulate
 from scenequery.retrieval.estimates import even_sample
@@ -110,13 +110,28 @@ def _scores(pair: Pair, errors: ErrorModel, candidates: list[SharedErrors]) -> n
     return np.reshape(scores, (-1, len(candidates))).mean(axis=0)
 
 
+def fit_scene_share(pairs: list[Pair], errors: ErrorModel) -> float:
+    """The mean product of two tiles' errors in one scene, over that of their deviations."""
+    shares = []
+    for subject in (subject for pair in pairs for subject in pair.subjects):
+        if subject.scenes is not None:
+            each = unlabelled_means(subject.belief(errors), np.arange(len(subject.truth)))
+            found, most = (
+                within_scenes(values, 0 * subject.scenes, subject.scenes)
+                for values in (subject.truth - each.mean, np.sqrt(each.spread))
+            )
+            shares.append(found / most)
+    return round(float(np.mean(shares)), 2)
+
+
 def fit_mean_drift(pairs: list[Pair], errors: ErrorModel) -> float:
     """The least under which the intervals of means hold nine times in ten."""
     needed = []
     for subject in (subject for pair in pairs for subject in pair.subjects if subject.intervals):
         whole, truth = np.zeros(len(subject.truth), int), subject.truth.mean()
         none, one = (
-            unlabelled_means(subject.belief(replace(errors, mean_drift=d)), whole) for d in (0, 1)
+            unlabelled_means(subject.belief(replace(errors, mean_drift=d)), whole, subject.scenes)
+            for d in (0, 1)
         )
         variances = none.variance + MEAN_DRIFTS * (one.variance - none.variance)
         low, high = replace(none, variance=variances).intervals()

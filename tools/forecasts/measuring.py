@@ -16,7 +16,7 @@ from scenequery.retrieval.calibrated.outlook import Outlook, look_ahead
 from scenequery.retrieval.calibrated.ranking import Replies
 from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.goals import Goal
-from tools.forecasts.pairs import Pair
+from tools.forecasts.pairs import Pair, Subject
 
 BUDGET, LABELS, SAMPLES = 40, 30, 20
 MINIMUMS = {"precision": Goal(min_precision=0.8), "recall": Goal(min_recall=0.9)}
@@ -35,7 +35,7 @@ def measure(pair: Pair, errors: ErrorModel) -> Figures:
         figures["image inside, if shown"].append(
             np.mean(((low <= percent) & (percent <= high))[shown])
         )
-        _measure_means(figures, belief, subject.truth, random)
+        _measure_means(figures, belief, subject, random)
         for interval in subject.intervals:
             inquiry, relevant = Inquiry.within(belief, interval), interval.holds(subject.truth)
             outlook = look_ahead(inquiry)
@@ -105,7 +105,7 @@ def _by_importance_sampling(
 
 
 def _measure_means(
-    figures: Figures, belief: Belief, truth: np.ndarray, random: np.random.Generator
+    figures: Figures, belief: Belief, subject: Subject, random: np.random.Generator
 ) -> None:
     def note(way: str, ends: Iterable) -> None:
         low, high = np.ravel(ends)
@@ -115,8 +115,15 @@ def _measure_means(
             {"inside": [low <= truth.mean() <= high], "points": [100 * (high - low)]},
         )
 
+    truth, scenes = subject.truth, subject.scenes
+    if scenes is not None:
+        _, parts = np.unique(scenes, return_inverse=True)
+        low, high = unlabelled_means(belief, parts, scenes).intervals()
+        true = np.bincount(parts, truth) / np.bincount(parts)
+        held = {"inside": [*(low <= true) & (true <= high)], "points": [*100 * (high - low)]}
+        _note(figures, "scene ", held)
     whole, estimates = np.zeros(len(truth), int), belief.images.coverage / FULL
-    note("mean", (prior := unlabelled_means(belief, whole)).intervals())
+    note("mean", (prior := unlabelled_means(belief, whole, scenes)).intervals())
     for _ in range(SAMPLES):
         rows, rest = np.split(random.permutation(len(truth)), [LABELS])
         sample = Sample(truth[rows], estimates[rows], whole[rows])

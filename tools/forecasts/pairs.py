@@ -52,6 +52,7 @@ class Subject:
     record: TrackRecord
     images: Estimates
     truth: np.ndarray
+    scenes: np.ndarray | None = None
 
     @cached_property
     def _belief(self) -> Belief:
@@ -172,12 +173,12 @@ def _subjects(records: list[TrackRecord], searched: Calibration) -> list[Subject
 def _pair(name: str, kind: str, source: str, model: Model, images: Described) -> Pair:
     unseen, _ = without_training_images(in_words_of(images, model), model)
     opinion, truth, subjects = opinion_of(unseen, model), unseen.dataset.truth, []
+    scenes = np.unique(unseen.dataset.scenes, return_inverse=True)[1]
     for column, concept in enumerate(unseen.dataset.concepts):
         if (known := np.isfinite(truth[:, column])).any():
             estimates = opinion.estimates(column).subset(known)
-            subjects.append(
-                Subject(concept, model.record([concept]), estimates, truth[known, column])
-            )
+            own = truth[known, column], scenes[known] if kind == "tiles" else None
+            subjects.append(Subject(concept, model.record([concept]), estimates, *own))
     return Pair(name, kind, source, subjects)
 
 

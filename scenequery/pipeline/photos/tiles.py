@@ -10,6 +10,7 @@ from scenequery.errors import SceneQueryError
 LEAST_TILE, MOST_TILES = 32, 1_000_000
 # Padded and with the row first, so that tiles sort in the order in which they are stored.
 _BOX = re.compile(r"#y=(\d{7}),x=(\d{7}),h=(\d+),w=(\d+)\Z")
+FIRST_TILE = "#y=0000000,x=0000000,"
 
 
 class Box(NamedTuple):

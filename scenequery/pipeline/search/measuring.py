@@ -1,6 +1,7 @@
 """Each concept's mean coverage of a collection, or of its folders, years or months."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, get_args
@@ -12,23 +13,28 @@ from scenequery.files import StrPath
 from scenequery.pipeline.index.catalogue import Catalogue
 from scenequery.pipeline.model import ModelLike
 from scenequery.pipeline.photos.listing import content_digest
-from scenequery.pipeline.photos.tiles import split_tile
+from scenequery.pipeline.photos.tiles import FIRST_TILE, split_tile
 from scenequery.pipeline.search.collection import Collection, FolderLike, opened_collection
 from scenequery.pipeline.search.concepts import Concept
 from scenequery.pipeline.workers import Progress, silent
+from scenequery.retrieval.calibrated.calibration import MOST_UNKNOWN
 from scenequery.retrieval.calibrated.means import (
     LEAST_LABELLED,
+    MOST_ODDITY,
     Sample,
     corrected_means,
+    oddity,
     unlabelled_means,
 )
 from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.grammar import parse_sums
 
 if TYPE_CHECKING:
+    from scenequery.pipeline.training.described import Described
     from scenequery.pipeline.training.train import Datasets
 
 Grouping = Literal["folder", "year", "month", "image"]
+UNDATED = "undated"
 PERCENTILES = (10, 25, 50, 75, 90)
 
 
@@ -53,6 +59,14 @@ class Measurement:
     sums: list[tuple[str, ...]]
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def table(self) -> list[tuple]:
+        """A header and then the rows, as the CSV has them."""
+        rows = [
+            (r.group, r.concept, r.images, r.mean, *(r.interval or (None, None)), r.labelled)
+            for r in self.rows
+        ]
+        return [("group", "concept", "images", "mean", "low", "high", "labelled"), *rows]
 
 
 def measure(
@@ -81,15 +95,16 @@ def measure(
         raise SceneQueryError(f"There is no readable image to measure under {collection.folder}.")
     sums = parse_sums(concepts, collection.lexicon)
     result, (names, parts) = Measurement(collection, by, sums), _parts(collection.catalogue, by)
-    given = {} if labels is None else _labelled(collection, labels, sums, parts, progress)
+    given = {} if labels is None else _labelled(result, labels, parts, progress)
+    scenes = _scenes(collection.catalogue) if collection.index.tile else None
     for own, estimates in zip(sums, collection.coverage(sums, progress), strict=True):
         name, belief = " + ".join(own), collection.belief(concept_parts := collection.parts(own))
         sample = given.get(own) or _painted(collection, concept_parts, parts)
-        means, count = unlabelled_means(belief, parts), len(sample.truth) if sample else 0
+        means, count = unlabelled_means(belief, parts, scenes), len(sample.truth) if sample else 0
         if sample and count >= LEAST_LABELLED:
             means = corrected_means(estimates / FULL, parts, sample, means)
         else:
-            if labels is not None or count:
+            if own in given or count:
                 result.notes.append(
                     f"{name}: {count} labelled images are too few; it needs {LEAST_LABELLED}."
                 )
@@ -134,35 +149,48 @@ def _parts(catalogue: Catalogue, by: Grouping | None) -> tuple[list[str], np.nda
         names, parts = np.unique(files, return_inverse=True)
         return names.tolist(), parts
     periods, parts = np.unique(facts.taken.astype(f"M8[{by[0].upper()}]"), return_inverse=True)
-    return ["undated" if np.isnat(period) else str(period) for period in periods], parts
+    return [UNDATED if np.isnat(period) else str(period) for period in periods], parts
+
+
+def _scenes(catalogue: Catalogue) -> np.ndarray:
+    """Numbers each tile's file without decoding a name. Only a tile's ends in a digit."""
+    ends = catalogue.name_spans[:, 1]
+    starts = ~np.isin(catalogue.name_text[ends - 1], list(b"0123456789"))
+    marks = [mark.start() for mark in re.finditer(FIRST_TILE.encode(), catalogue.name_text.data)]
+    starts[np.searchsorted(ends, marks, "right")] = True
+    return starts.cumsum()
 
 
 def _labelled(
-    collection: Collection,
-    labels: "Datasets",
-    sums: list[tuple[str, ...]],
-    parts: np.ndarray,
-    progress: Progress,
+    result: Measurement, labels: "Datasets", parts: np.ndarray, progress: Progress
 ) -> dict[tuple[str, ...], Sample]:
+    """A sample for each sum that the labels measure. The notes say what was left out."""
     from scenequery.pipeline.training.held_out import read_for, without_training_images
 
-    model = collection.model
-    described, _ = without_training_images(
-        read_for(model, labels, progress, collection.index.tile), model
-    )
+    collection, model = result.collection, result.collection.model
+    given = read_for(model, labels, progress, collection.index.tile)
+    _check_random(given, collection, parts)
+    described, notes = without_training_images(given, model)
+    result.notes.extend([*notes, *(f"Skipped {s.path}: {s.reason}" for s in described.skipped)])
     dataset, codes = described.dataset, model.encode(described.features)
     known = {collection.lexicon.meaning(name): name for name in dataset.vocabulary}
-    places = _parts_of(
-        collection, [content_digest(os.fspath(image)) for image in dataset.images], parts
-    )
-    samples = {}
-    for names in (names for names in sums if known.keys() >= {*names}):
+    places, samples = _places(described, collection, parts), {}
+    for names in result.sums:
+        title = " + ".join(names)
+        if missing := [name for name in names if name not in known]:
+            result.notes.append(f"{title}: the labels have no class {missing[0]!r} to correct it.")
+            continue
         if {*names} & {*collection.taught_concepts} - {*model.concepts}:
+            result.notes.append(f"{title}: only its random paintings correct a taught concept.")
             continue
         truth = dataset.with_concepts([known[name] for name in names]).truth.sum(axis=1).clip(max=1)
         groups = collection.model.union(sorted(names))
         estimate = sum(model.maps(codes, group).max(axis=1).mean(axis=1) / 255 for group in groups)
-        measured = np.isfinite(truth)
+        if not (measured := np.isfinite(truth)).all():
+            result.notes.append(
+                f"{title}: {(~measured).sum()} labelled images are left out, since over "
+                f"{MOST_UNKNOWN:.0%} of each is unknown."
+            )
         samples[names] = Sample(
             truth[measured], np.minimum(estimate, 1)[measured], places[measured]
         )
@@ -172,6 +200,24 @@ def _labelled(
             "A config can rename classes."
         )
     return samples
+
+
+def _check_random(given: "Described", collection: Collection, parts: np.ndarray) -> None:
+    """Other images' errors would give a narrow interval around a wrong figure."""
+    looks, places = given.features.embeddings, _places(given, collection, parts)
+    if len(given) < LEAST_LABELLED:
+        return
+    if oddity(looks, places, collection.catalogue.embeddings, parts) > MOST_ODDITY:
+        raise SceneQueryError(
+            f"The {len(given):,} labelled images, of which {(places >= 0).sum():,} are in "
+            f"{collection.folder}, look too unlike that folder to be a random sample of it, so "
+            "they cannot correct its figures. Label a sample from `measure --draw`."
+        )
+
+
+def _places(described: "Described", collection: Collection, parts: np.ndarray) -> np.ndarray:
+    digests = [content_digest(os.fspath(image)) for image in described.dataset.images]
+    return _parts_of(collection, digests, parts)
 
 
 def _painted(collection: Collection, concepts: list[Concept], parts: np.ndarray) -> Sample | None:

@@ -61,13 +61,14 @@ class ErrorModel:
     shared: SharedErrors
     mean_drift: float
     """The variance of the drift in a mean coverage, relative to that in a query's chances."""
+    scene_share: float
+    """The correlation between the errors of two tiles of one scene."""
 
 
 def _fitted() -> ErrorModel:
     numbers = json.loads(PATH.read_bytes())
-    return ErrorModel(
-        ImageErrors(**numbers["image"]), SharedErrors(**numbers["shared"]), numbers["mean_drift"]
-    )
+    image, shared = ImageErrors(**numbers.pop("image")), SharedErrors(**numbers.pop("shared"))
+    return ErrorModel(image, shared, **numbers)
 
 
 FITTED = _fitted()

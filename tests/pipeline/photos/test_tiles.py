@@ -14,7 +14,9 @@ from scenequery.pipeline.config import TrainConfig
 from scenequery.pipeline.datasets.dataset import read_datasets
 from scenequery.pipeline.photos.decoding import read_picture
 from scenequery.pipeline.photos.formats import windows
-from scenequery.pipeline.photos.tiles import split_tile, tiles_of
+from scenequery.pipeline.photos.geography import Placement
+from scenequery.pipeline.photos.tiles import Box, split_tile, tiles_of
+from scenequery.pipeline.search.measuring import _scenes
 
 TILE = 140
 """It cuts a mosaic of 3 by 2 made-up scenes into those scenes."""
@@ -133,3 +135,26 @@ def test_tiles_and_maps_land_where_rasterio_puts_them(tmp_path, model):
     east, north = ring[:4].mean(axis=0)
     [match] = scenequery.search(collection, f"near {north:.6f},{east:.6f} within 10 m")
     assert match.box == (320, 120, 160, 120)
+
+
+def test_a_maps_gaps_are_nodata_and_its_tiles_are_one_scene(tmp_path, model):
+    (folder := tmp_path / "scenes").mkdir()
+    pixels = mosaic(2)[0].clip(min=1)
+    pixels[:, :80] = 0
+    rasterio = write_geotiff(folder / "a.tif", pixels, nodata=0)
+    Image.fromarray(pixels[:120, 160:320]).save(folder / "b.png")
+    Image.fromarray(pixels[:120]).save(folder / "c.png")
+    (collection := scenequery.Collection(folder, model, tile=TILE)).update()
+    assert _scenes(collection.catalogue).tolist() == [1] * 6 + [2] + [3] * 3
+    path, *_ = scenequery.export_maps(collection, tmp_path / "maps", "sky, blank")
+    with rasterio.open(path) as written:
+        sky, blank = written.read(masked=True)
+    assert sky.mask[:, :4].all() and not sky.mask[:, 5:].any() and (blank[:, :4] == 100).all()
+
+
+def test_an_outline_crosses_the_date_line_the_short_way():
+    rasterio = pytest.importorskip("rasterio")
+    transform = rasterio.Affine(1, 0, 833_900, 0, -1, 1000)
+    placement = Placement(rasterio.CRS.from_epsg(32660), transform, Box(0, 0, 400, 400))
+    east = np.array(placement.outline(None))[:, 0]
+    assert 179.99 < east.min() < 180 < east.max() < 180.01

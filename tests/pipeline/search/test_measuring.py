@@ -12,7 +12,7 @@ from scenes import FLOWERS, flower_patches, mask_of, write_photos
 
 import scenequery
 from scenequery import SceneQueryError
-from scenequery.retrieval.calibrated.means import Means, Sample, corrected_means
+from scenequery.retrieval.calibrated.means import Means, Sample, corrected_means, unlabelled_means
 
 
 def true_mean(dataset, class_id):
@@ -57,7 +57,7 @@ def test_a_spread_gives_each_groups_percentiles(photos, model):
     images = list(csv.DictReader(io.StringIO(text.getvalue())))
     assert len(rows) == 3
     for row in rows:
-        own = [float(i["sky + grass"]) for i in images if (i["folder"] or ".") == row.group]
+        own = [float(i["sky + grass"]) for i in images if i["folder"] == row.group]
         assert row.spread == pytest.approx(np.percentile(own, [10, 25, 50, 75, 90]), abs=0.011)
     assert scenequery.measure(photos, "sky", model=model).rows[0].spread is None
 
@@ -81,6 +81,36 @@ def test_labels_correct_a_mean_to_the_users_own_meaning(collection, held_out, tm
         scenequery.measure(collection, "brick wall", labels=labels)
 
 
+def test_labels_of_other_images_are_refused(collection, held_out, tmp_path):
+    labels = shutil.copytree(
+        held_out, tmp_path / "labels", ignore=shutil.ignore_patterns("0[2-9]?.*")
+    )
+    for path in labels.glob("images/*"):  # As a labelling tool saves them again.
+        Image.open(path).copy().save(path, quality=90)
+    assert scenequery.measure(collection, "sky", labels=labels).rows[0].labelled == 20
+    for path in labels.glob("images/*"):
+        Image.open(path).convert("L").save(path)
+    with pytest.raises(SceneQueryError, match="random sample"):
+        scenequery.measure(collection, "sky", labels=labels)
+
+
+def test_a_scenes_tiles_err_together(collection):
+    belief, whole = collection.belief(collection.parts(["sky"])), np.zeros(70, int)
+    deviation, scenes = np.sqrt(unlabelled_means(belief, np.arange(70)).spread), np.arange(70) // 9
+    together = (scenes == scenes[:, None]) & ~np.eye(70, dtype=bool)
+    added = belief.errors.scene_share * deviation @ together @ deviation / 70**2
+    tiled, apart = (unlabelled_means(belief, whole, own).variance for own in (scenes, None))
+    assert added > 0 and tiled - apart == pytest.approx(added, rel=1e-4)
+
+
+def test_a_plot_of_periods_is_kept_out_of_the_measured_folder(photos, model, tmp_path):
+    locate(photos / "000.jpg", "2019:05:01 10:00:00", 55.0)
+    measurement = scenequery.measure(photos, "sky", by="month", model=model)
+    scenequery.plot(measurement, tmp_path / "a.png")
+    with pytest.raises(SceneQueryError, match="inside the measured folder"):
+        scenequery.plot(measurement, photos / "a.png")
+
+
 def test_random_paintings_correct_a_taught_concept(collection, held_out):
     lesson = collection.teach("flowers")
     for _ in range(14):
@@ -91,7 +121,7 @@ def test_random_paintings_correct_a_taught_concept(collection, held_out):
 
 
 def test_groups_a_plot_and_a_sample_from_the_command(photos, model_file, cli, tmp_path):
-    write_photos(photos / "north/$x$", 3, seed=5)
+    write_photos(photos / "north/$东$", 3, seed=5)
     locate(photos / "000.jpg", "2019:05:01 10:00:00", 55.0)
     locate(photos / "001.jpg", "2020:07:01 10:00:00", 56.0)
 
@@ -103,7 +133,7 @@ def test_groups_a_plot_and_a_sample_from_the_command(photos, model_file, cli, tm
 
     assert groups("--by", "month") == {"2019-05": 1, "2020-07": 1, "undated": 13}
     files = "--plot", tmp_path / "a.png", "--draw", 4, "-o", tmp_path / "sample"
-    assert groups("--by", "folder", *files) == {".": 12, "north/$x$": 3}
+    assert groups("--by", "folder", *files) == {".": 12, "north/$东$": 3}
     assert (
         Image.open(tmp_path / "a.png").width > 600 and len([*tmp_path.glob("sample/images/*")]) == 4
     )
@@ -129,6 +159,10 @@ def test_details_in_each_format(photos, model, tmp_path):
     ]
     stored = pyarrow.read_table(tmp_path / "a.parquet").to_pylist()
     assert stored[0]["taken"].year == 2019 and stored[1]["latitude"] is None
+    assert stored[0]["geometry"].hex() == "01010000000000000000000cc00000000000804b40"
+    assert stored[1]["geometry"] is None and first["folder"] == "."
+    about = json.loads(pyarrow.read_schema(tmp_path / "a.parquet").metadata[b"geo"])
+    assert about["columns"][about["primary_column"]]["encoding"] == "WKB"
     assert stored[0]["sky_low"] == features[0]["properties"]["sky_low"] == float(first["sky_low"])
 
 
