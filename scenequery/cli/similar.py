@@ -14,6 +14,10 @@ from scenequery.cli.terminal import print_json, tell
 from scenequery.pipeline.outputs import SESSION, output_file
 
 USUAL_TOP = 25
+DOUBTED = (
+    "Your other answers contradict these. Change the mark, or give it twice in one command "
+    "to confirm it:"
+)
 
 
 @command()
@@ -62,15 +66,19 @@ def similar(
     )
     top = USUAL_TOP if top is None and min_rank is None else top
     results, pool = loop.selection(top, -1 if min_rank is None else min_rank), loop.ask(ask)
+    doubted = [image.path for image in loop.doubted(len(loop.labels))]
     if session:
         loop.save(session)
     output.write_files(results)
     if output.as_json:
         listed = [{"path": path, "rank": rank} for path, rank in [*results.table()][1:]]
         asked = [{"path": image.path, "rank": image.rank} for image in pool]
-        print_json({"results": listed, "pool": asked, "likely": results.likely})
+        again = [{"path": path} for path in doubted]
+        print_json({"results": listed, "pool": asked, "likely": results.likely, "doubted": again})
         return
     output.print(results)
     tell(results.summary())
     if pool:
         tell("Mark these with --relevant or --irrelevant:", *(f"  {image.path}" for image in pool))
+    if doubted:
+        tell(DOUBTED, *(f"  {path}" for path in doubted))

@@ -30,6 +30,7 @@ class FeedbackConfig(Experiment, WithModel):
     rounds: int = Field(5, ge=1)
     ask: int = Field(8, ge=1)
     wrong_labels: float = Field(0.1, ge=0, le=1)
+    ask_again: int = Field(2, ge=0)
     seed: int = Field(0, ge=0)
 
 
@@ -41,25 +42,30 @@ class Session:
     curves: list[list[float | None]]
     at_top: list[float]
     precisions: list[float]
+    asked_again: int
 
 
 def run(config: FeedbackConfig, stages: Stages) -> list[Section]:
     collection = stages.indexed(config.folder, config.source)
 
-    def simulate(strategy: str, wrong: float) -> list[Session]:
-        inputs = (
-            config.model_copy(update={"strategies": [], "title": "", "about": ""}),
-            strategy,
-            wrong,
-        )
-        compute = partial(_sessions, collection, config, strategy, wrong, stages)
-        return stages.result(f"{strategy}, {wrong:.0%} wrong", inputs, list[Session], compute)
+    def simulate(strategy: str, wrong: float, again: int = config.ask_again) -> list[Session]:
+        user = {"wrong_labels": wrong, "ask_again": again}
+        own = config.model_copy(update={"strategies": [], "title": "", "about": "", **user})
+        compute = partial(_sessions, collection, own, strategy, stages)
+        name = f"{strategy}, {wrong:.0%} wrong, {again} asked again"
+        return stages.result(name, (own, strategy), list[Session], compute)
 
     clean = {name: simulate(name, 0) for name in config.strategies}
     noisy = {name: simulate(name, config.wrong_labels) for name in config.strategies}
     rounds = [f"round {number}" for number in range(config.rounds + 1)]
     worse = [(name, _ended_worse(clean[name]), _ended_worse(noisy[name])) for name in clean]
     with_errors = f"with {config.wrong_labels:.0%} of labels wrong"
+    doubting = {
+        (wrong, again): simulate("default", wrong, again)
+        for wrong in (0, config.wrong_labels)
+        for again in (config.ask_again, 0)
+        if "default" in config.strategies
+    }
 
     def curve_table(title: str, results: dict[str, list[Session]], figure: int) -> Table:
         rows = [(name, *_mean_curves(s)[:, figure].tolist()) for name, s in results.items()]
@@ -73,6 +79,7 @@ def run(config: FeedbackConfig, stages: Stages) -> list[Section]:
             ["strategy", "clean labels", with_errors],
             worse,
         ),
+        *([_asking_again(doubting, rounds)] if doubting else []),
         _learning_curves({"clean labels": clean, with_errors: noisy}),
         _precision_recall(clean),
         *(_per_class(name, clean[name]) for name in ("uncertain", "default") if name in clean),
@@ -80,7 +87,7 @@ def run(config: FeedbackConfig, stages: Stages) -> list[Section]:
 
 
 def _sessions(
-    collection: Collection, config: FeedbackConfig, strategy: str, wrong: float, stages: Stages
+    collection: Collection, config: FeedbackConfig, strategy: str, stages: Stages
 ) -> list[Session]:
     paths = map(Path, collection.paths(np.arange(len(collection))))
     classes = np.array(
@@ -92,20 +99,30 @@ def _sessions(
     queries = np.random.default_rng(config.seed).permutation(np.flatnonzero(sizes[numbers] > 1))
     sessions = []
     for query in queries[: config.queries].tolist():
-        relevant, random = classes == classes[query], np.random.default_rng([config.seed, query])
         loop = FeedbackLoop(collection, [query], strategy=strategy, seed=query)
-        others, unlabelled = np.arange(len(classes)) != query, np.arange(len(classes)) != query
-        curves = [_figures(relevant, loop.ranks(), others, unlabelled)]
-        for _ in range(config.rounds):
-            for image in loop.ask(config.ask):
-                loop.label(image.row, bool(relevant[image.row] ^ (random.random() < wrong)))
-                unlabelled[image.row] = False
-            curves.append(_figures(relevant, loop.ranks(), others, unlabelled))
-        sessions.append(
-            _session(str(classes[query]), curves, relevant[others], loop.ranks()[others])
-        )
+        sessions.append(_conduct(loop, query, classes, config))
         stages.progress(f"Simulating {strategy}", len(sessions), min(config.queries, len(queries)))
     return sessions
+
+
+def _conduct(
+    loop: FeedbackLoop, query: int, classes: np.ndarray, config: FeedbackConfig
+) -> Session:
+    """Only a first answer can be wrong: a user who is asked again looks properly."""
+    relevant, random = classes == classes[query], np.random.default_rng([config.seed, query])
+    others, unlabelled = np.arange(len(classes)) != query, np.arange(len(classes)) != query
+    curves, asked_again = [_figures(relevant, loop.ranks(), others, unlabelled)], 0
+    for _ in range(config.rounds):
+        for image in loop.ask(config.ask):
+            slip = random.random() < config.wrong_labels
+            loop.label(image.row, bool(relevant[image.row] ^ slip))
+            unlabelled[image.row] = False
+        for image in loop.doubted(config.ask_again):
+            loop.label(image.row, bool(relevant[image.row]))
+            asked_again += 1
+        curves.append(_figures(relevant, loop.ranks(), others, unlabelled))
+    ending = _ending(relevant[others], loop.ranks()[others])
+    return Session(str(classes[query]), curves, *ending, asked_again)
 
 
 def _figures(
@@ -121,9 +138,7 @@ def _figures(
     return [overall, float(average_precision_score(relevant, ranks)), float(at_top)]
 
 
-def _session(
-    category: str, curves: list[list[float | None]], relevant: np.ndarray, ranks: np.ndarray
-) -> Session:
+def _ending(relevant: np.ndarray, ranks: np.ndarray) -> tuple[list[float], list[float]]:
     from sklearn import metrics
 
     shown = np.isin(np.arange(len(ranks)), np.argsort(-ranks)[:TOP])
@@ -137,7 +152,7 @@ def _session(
     ]
     precision, recall, _ = metrics.precision_recall_curve(relevant, ranks)
     interpolated = [float(precision[:-1][recall[:-1] >= level].max()) for level in RECALLS]
-    return Session(category, curves, list(map(float, at_top)), interpolated)
+    return list(map(float, at_top)), interpolated
 
 
 def _mean_curves(sessions: list[Session]) -> np.ndarray:
@@ -147,6 +162,22 @@ def _mean_curves(sessions: list[Session]) -> np.ndarray:
 
 def _ended_worse(sessions: list[Session]) -> int:
     return sum((s.curves[-1][0] or 0) < (s.curves[0][0] or 0) - 1e-6 for s in sessions)
+
+
+def _asking_again(results: dict[tuple[float, int], list[Session]], rounds: list[str]) -> Table:
+    rows = [
+        (
+            f"{wrong:.0%}",
+            again,
+            float(np.mean([session.asked_again for session in sessions])),
+            _ended_worse(sessions),
+            *_mean_curves(sessions)[:, 0].tolist(),
+        )
+        for (wrong, again), sessions in results.items()
+    ]
+    header = ["wrong", "most asked again", "asked again in all", "ended worse", *rounds]
+    note = "The default's mAP, when each round ends by asking again about answers that it doubts."
+    return Table("Asking again", header, rows, note, digits=4)
 
 
 def _learning_curves(conditions: dict[str, dict[str, list[Session]]]) -> Plot:

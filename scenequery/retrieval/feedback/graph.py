@@ -1,9 +1,7 @@
 """The default strategy: a Gaussian process that knows the shape of the collection.
 
-Embeddings are smoothed along a nearest-neighbour graph, so that images in one cluster move
-together and a label spreads through its cluster. The graph covers a shortlist of fixed size, and
-the rest of the collection is ranked by a linear imitation of the shortlist's scores. Nothing is
-prepared at indexing time.
+It covers a shortlist of fixed size, and the rest of the collection is ranked by a linear imitation
+of the shortlist's scores. Nothing is prepared at indexing time.
 """
 
 from functools import partial
@@ -11,54 +9,52 @@ from functools import partial
 import numpy as np
 
 from scenequery.retrieval.estimates import directions
-from scenequery.retrieval.feedback.rounds import Evidence, Round, as_points, best_rows, project
+from scenequery.retrieval.feedback.doubt import doubts
+from scenequery.retrieval.feedback.rounds import Evidence, Round, best_rows, project
+from scenequery.retrieval.feedback.settings import Settings
+from scenequery.retrieval.feedback.shortlist import SHORTLIST, Shortlist, shortlist_rows
 
-SHORTLIST = 1200
-LEADERS = 800
-"""The shortlist is the best-ranked images, and then a thinning sample of all the others."""
 WATCHED = 100
-"""The shortlist is drawn again when a tenth of this many best-ranked images lie outside it."""
-
-NEIGHBOURS = 8
-DIFFUSION = 0.95
-DIFFUSION_STEPS = 7
+"""Another shortlist is drawn when a tenth of this many best-ranked images lie outside the first."""
 
 # The kernel's three parts. The linear one lets a rare class reach positives outside its cluster.
 LINEAR_SHARE, PLAIN_SHARE, GRAPH_SHARE = 0.3, 0.28, 0.42
 PLAIN_SHARPNESS = 1.5
-PRIOR_SCORE = -1.0
-# A negative says less about its neighbours than a positive does.
-POSITIVE_NOISE, NEGATIVE_NOISE = 0.15, 0.6
 
-MOST_UNCERTAIN_SCORE, UNCERTAINTY_WIDTH = 0.15, 0.35
 CONSIDERED = 128
 
 
 class GraphStrategy:
-    """Keeps its shortlist from round to round."""
+    """A round depends on its evidence alone, so that taking a label back restores the last one."""
 
-    def __init__(self, embeddings: np.ndarray) -> None:
-        self.embeddings = embeddings
-        self._shortlist: _Shortlist | None = None
+    def __init__(self, embeddings: np.ndarray, settings: Settings | None = None) -> None:
+        self.embeddings, self.settings = embeddings, settings or Settings()
+        self._first: tuple[bytes, Shortlist] | None = None
 
     def __call__(self, evidence: Evidence) -> Round:
-        if len(self.embeddings) <= SHORTLIST:
-            self._shortlist = self._shortlist or _Shortlist(
-                self.embeddings, np.arange(len(self.embeddings))
-            )
-            process = _Process(self._shortlist, evidence)
-            scores = process.scores
-        else:
-            process, scores = self._rank_large(evidence)
-        return Round(np.tanh(scores), partial(self._ask, process, scores))
+        process = _Process(self._first_shortlist(evidence), evidence, self.settings)
+        scores = process.scores
+        if len(self.embeddings) > SHORTLIST:
+            process, scores = self._rank_large(process, evidence)
+        return Round(np.tanh(scores), partial(self._ask, process, scores), process.doubts)
 
-    def _rank_large(self, evidence: Evidence) -> tuple["_Process", np.ndarray]:
-        process = self._shortlist and _Process(self._shortlist, evidence)
-        positives = evidence.points[evidence.relevant].mean(axis=0)
-        linear = project(self.embeddings, process.linear_imitation() if process else positives)
-        if not process or np.isin(best_rows(linear, WATCHED), process.rows).mean() < 0.9:
-            self._shortlist = _Shortlist(self.embeddings, _shortlist_rows(linear))
-            process = _Process(self._shortlist, evidence)
+    def _first_shortlist(self, evidence: Evidence) -> Shortlist:
+        """Drawn by the queries, or without any by the rows' order: no label changes it."""
+        size = len(self.embeddings)
+        queries = evidence.points[: evidence.queries if size > SHORTLIST else 0]
+        if self._first is None or self._first[0] != queries.tobytes():
+            rows = np.arange(size)
+            if size > SHORTLIST:
+                merit = project(self.embeddings, queries.mean(axis=0)) if len(queries) else -rows
+                rows = shortlist_rows(merit)
+            self._first = queries.tobytes(), Shortlist(self.embeddings, rows)
+        return self._first[1]
+
+    def _rank_large(self, process: "_Process", evidence: Evidence) -> tuple["_Process", np.ndarray]:
+        linear = project(self.embeddings, process.shortlist.linear_imitation(process.scores))
+        if np.isin(best_rows(linear, WATCHED), process.rows).mean() < 0.9:
+            shortlist = Shortlist(self.embeddings, shortlist_rows(linear))
+            process = _Process(shortlist, evidence, self.settings)
         # Put the others on the shortlist's scale: the same rank gets the same score.
         ends = np.quantile([linear[process.rows], process.scores], [0.02, 0.9], axis=1)
         slope = (ends[1, 1] - ends[0, 1]) / max(ends[1, 0] - ends[0, 0], 1e-6)
@@ -78,60 +74,50 @@ class GraphStrategy:
         return rows
 
 
-class _Shortlist:
-    """Some rows of the collection, each as a plain and as a smoothed unit vector."""
-
-    def __init__(self, embeddings: np.ndarray, rows: np.ndarray) -> None:
-        self.rows, self.points = rows, as_points(embeddings[rows])
-        # Shrunk, since the mean of a handful of images would cancel what they share.
-        self.centre = self.points.sum(axis=0) / (len(rows) + NEIGHBOURS)
-        self.plain = directions(self.points - self.centre)
-        self.smooth = _diffuse(self.plain)
-
-    def place(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The two vectors of any embeddings. A stranger takes after its nearest neighbours."""
-        plain = directions(points - self.centre)
-        cosines = plain @ self.plain.T
-        nearest = np.argsort(-cosines, axis=1)[:, :NEIGHBOURS]
-        closeness = np.take_along_axis(cosines, nearest, axis=1)
-        pulled = np.einsum("nk,nkd->nd", _edge_weights(closeness), self.smooth[nearest])
-        smooth = (1 - DIFFUSION) * plain + DIFFUSION * directions(pulled)
-        listed = closeness[:, :1] > 0.999
-        return plain, np.where(listed, self.smooth[nearest[:, 0]], directions(smooth))
-
-
 class _Process:
     """Gaussian-process regression of the labels, as 1 and -1, over a shortlist."""
 
-    def __init__(self, shortlist: _Shortlist, evidence: Evidence) -> None:
-        self.shortlist, self.rows = shortlist, shortlist.rows
-        labelled = shortlist.place(evidence.points)
-        self._across = _kernel((shortlist.plain, shortlist.smooth), labelled)
-        noise = np.where(evidence.relevant, POSITIVE_NOISE, NEGATIVE_NOISE)
-        among = _kernel(labelled, labelled) + np.diag(noise)
-        self._gain = self._across @ np.linalg.inv(among).astype(np.float32)
-        surprise = np.where(evidence.relevant, 1, -1).astype(np.float32) - PRIOR_SCORE
-        self.scores = PRIOR_SCORE + self._gain @ surprise
+    def __init__(self, shortlist: Shortlist, evidence: Evidence, settings: Settings) -> None:
+        self.shortlist, self.rows, self.settings = shortlist, shortlist.rows, settings
+        labelled = shortlist.place(points := evidence.points)
+        among = _kernel(labelled, labelled)
+        self.doubts = doubts(among, evidence, settings)
+        surplus = -float(evidence.signs.sum()) - settings.scarce_from
+        self._scarcity = min(max(surplus / settings.scarce_over, 0), 1)
 
-    def linear_imitation(self) -> np.ndarray:
-        points = self.shortlist.points - self.shortlist.points.mean(axis=0)
-        ridge = np.eye(points.shape[1], dtype=np.float32) * len(points) / 200
-        return np.linalg.solve(points.T @ points + ridge, points.T @ self.scores)
+        self._across = _kernel((shortlist.plain, shortlist.smooth), labelled)
+        inverse = np.linalg.inv(among + np.diag(self._noise(evidence.relevant)))
+        self._gain = self._across @ inverse.astype(np.float32)
+        # The prior leans towards the positives' mean, the more so the scarcer they are.
+        [towards] = directions((evidence.relevant * (1 - self.doubts))[None] @ points)
+        lean = self._scarcity * settings.scarce_pull * towards
+        surprise = evidence.signs - settings.prior_score - points @ lean
+        self.scores = settings.prior_score + shortlist.points @ lean + self._gain @ surprise
 
     def most_informative(self, count: int, allowed: np.ndarray) -> np.ndarray:
         """Uncertain images, none of which would be settled by the answer to an earlier one."""
-        uncertainty = np.cosh((self.scores - MOST_UNCERTAIN_SCORE) / UNCERTAINTY_WIDTH) ** -2.0
+        settings = self.settings
+        sought = settings.asked_score + self._scarcity * settings.scarce_asked_score
+        variety = settings.variety + self._scarcity * settings.scarce_variety
+        uncertainty = np.cosh((self.scores - sought) / settings.asked_width) ** -2.0
         pool = best_rows(uncertainty, max(count, CONSIDERED), allowed[self.rows])
         vectors = self.shortlist.plain[pool], self.shortlist.smooth[pool]
         covariance = _kernel(vectors, vectors) - self._gain[pool] @ self._across[pool].T
         variance, picks = covariance.diagonal().clip(min=1e-4), list[int]()
         for _ in range(min(count, len(pool))):
-            worth = uncertainty[pool] * (covariance.diagonal() / variance) ** 4
+            worth = uncertainty[pool] * (covariance.diagonal().clip(min=0) / variance) ** variety
             worth[picks] = -1
             picks.append(pick := int(worth.argmax()))
             column = covariance[pick]
-            covariance = covariance - np.outer(column, column) / (column[pick] + POSITIVE_NOISE)
+            settled = np.outer(column, column) / (column[pick] + settings.positive_noise)
+            covariance = covariance - settled
         return self.rows[pool[picks]]
+
+    def _noise(self, relevant: np.ndarray) -> np.ndarray:
+        settings = self.settings
+        negative = settings.negative_noise + self._scarcity * settings.scarce_noise
+        usual = np.where(relevant, settings.positive_noise, negative)
+        return usual + settings.doubt_discount * self.doubts
 
 
 def _kernel(a: tuple[np.ndarray, np.ndarray], b: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
@@ -141,43 +127,3 @@ def _kernel(a: tuple[np.ndarray, np.ndarray], b: tuple[np.ndarray, np.ndarray]) 
         + PLAIN_SHARE * np.exp(PLAIN_SHARPNESS * (plain - 1))
         + GRAPH_SHARE * np.exp(smooth - 1)
     )
-
-
-def _edge_weights(cosines: np.ndarray) -> np.ndarray:
-    return cosines.clip(min=0.01) ** 3
-
-
-def _diffuse(plain: np.ndarray) -> np.ndarray:
-    """Approach the solution of (I - DIFFUSION * A) smooth = plain, for the neighbour graph A."""
-    from scipy.sparse import csr_array
-
-    count = len(plain)
-    if count <= 2 * NEIGHBOURS:
-        return plain
-    cosines = plain @ plain.T
-    np.fill_diagonal(cosines, -1)
-    nearest = np.argpartition(cosines, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
-    weights = _edge_weights(np.take_along_axis(cosines, nearest, axis=1))
-    starts = np.arange(count + 1) * NEIGHBOURS
-    edges = csr_array((weights.ravel(), nearest.ravel(), starts), shape=(count, count))
-    edges = edges + edges.T
-    scale = edges.sum(axis=1) ** -0.5
-    graph = (edges * (DIFFUSION * scale[:, None]) * scale).tocsr()
-
-    # Heavy-ball iteration needs a third of the steps of plain propagation.
-    relaxation = np.float32(2 / (1 + (1 - DIFFUSION**2) ** 0.5))
-    previous, smooth = np.zeros_like(plain), plain
-    for _ in range(DIFFUSION_STEPS):
-        previous, smooth = smooth, previous + relaxation * (graph @ smooth + plain - previous)
-    return directions(smooth - smooth.mean(axis=0))
-
-
-def _shortlist_rows(scores: np.ndarray) -> np.ndarray:
-    """The leaders, then rows at geometrically growing ranks within an even sample of the rest."""
-    sample = np.arange(0, len(scores), max(1, len(scores) // (20 * SHORTLIST)))
-    leaders = best_rows(scores, LEADERS)
-    rest = np.setdiff1d(sample, leaders)
-    rest = rest[np.argsort(-scores[rest])]
-    spare = SHORTLIST - LEADERS
-    ranks = np.geomspace(spare / 4, len(rest) - spare + spare / 4, spare) - spare / 4
-    return np.append(leaders, rest[ranks.astype(int) + np.arange(spare)])

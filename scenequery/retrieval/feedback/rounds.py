@@ -12,11 +12,27 @@ BLOCK = 2048
 
 @dataclass(frozen=True)
 class Evidence:
-    """The labelled embeddings (int8), which of them are relevant, and the unlabelled rows' mask."""
+    """The labelled embeddings (int8), which of them are relevant, and the unlabelled rows' mask.
+
+    The first `queries` are the examples that the search began with. `confirmed` numbers others
+    whose label is certain.
+    """
 
     examples: np.ndarray
     relevant: np.ndarray
     unlabelled: np.ndarray
+    queries: int = 1
+    confirmed: tuple[int, ...] = ()
+
+    @property
+    def signs(self) -> np.ndarray:
+        return np.where(self.relevant, 1, -1).astype(np.float32)
+
+    @property
+    def trusted(self) -> np.ndarray:
+        mask = np.arange(len(self.relevant)) < self.queries
+        mask[list(self.confirmed)] = True
+        return mask
 
     @property
     def points(self) -> np.ndarray:
@@ -28,12 +44,23 @@ class Round:
     """A rank from -1 to 1 for every row, and a way to pick rows worth asking about.
 
     `ask(count, allowed)` gives up to `count` of the rows that the mask allows, best first.
-    `doubted` numbers the examples whose label the others contradict, the most doubtful first.
+    `doubts`, from a strategy that has any, is the chance that each example's label is wrong.
     """
 
     ranks: np.ndarray
     ask: Callable[[int, np.ndarray], np.ndarray]
-    doubted: tuple[int, ...] = ()
+    doubts: np.ndarray | None = None
+
+
+def labelled_ranks(current: Round, evidence: Evidence) -> np.ndarray:
+    """Each example's rank: 1 or -1, or nearer 0 while in doubt, but never on the other side."""
+    return evidence.signs if current.doubts is None else evidence.signs * (1 - current.doubts)
+
+
+def most_doubted(current: Round) -> np.ndarray:
+    """The numbers of the doubted examples, the most doubtful first."""
+    doubts = np.zeros(0) if current.doubts is None else current.doubts
+    return best_rows(doubts, len(doubts), doubts > 0)
 
 
 Strategy = Callable[[Evidence], Round]

@@ -20,11 +20,15 @@ from scenequery.pipeline.search.feedback.examples import (
 from scenequery.pipeline.search.feedback.labels import Labels
 from scenequery.pipeline.search.feedback.session import Scope, Session
 from scenequery.pipeline.search.results import Likeness
-from scenequery.retrieval.feedback.rounds import Evidence, Round, best_rows
+from scenequery.retrieval.feedback.rejections import without_positives
+from scenequery.retrieval.feedback.rounds import (
+    Evidence,
+    Round,
+    best_rows,
+    labelled_ranks,
+    most_doubted,
+)
 from scenequery.retrieval.feedback.strategies import make_strategy
-
-PRESUMED_RELEVANT = 3
-"""With no relevant example yet, this many of a coverage search's best results count as ones."""
 
 Images = StrPath | Sequence[StrPath]
 
@@ -55,7 +59,7 @@ class FeedbackLoop:
     ) -> None:
         self.collection, self.catalogue = collection, collection.catalogue
         self.strategy, self.seed = strategy, seed
-        self.queries = [self.example(image) for image in each_image(images)]
+        self.queries = [replace(self.example(each), relevant=True) for each in each_image(images)]
         self._labels = Labels()
 
         answer = search(collection, where) if isinstance(where, str) else where
@@ -149,9 +153,12 @@ class FeedbackLoop:
         return self._ranked(places, self.ranks())
 
     def doubted(self, count: int = 2) -> list[Ranked]:
-        """Labelled images whose label the others contradict, the most doubtful first."""
+        """Labelled images whose label the others contradict, the most doubtful first.
+
+        Until it is labelled again, such an image counts for less and ranks nearer 0.
+        """
         current, examples = self._current(), self._examples()
-        copies = [self._places_of(examples[number].key) for number in current.doubted]
+        copies = [self._places_of(examples[number].key) for number in most_doubted(current)]
         places = [found[0] for found in copies if len(found)]
         return self._ranked(places[: _count(count)], current.ranks)
 
@@ -194,30 +201,37 @@ class FeedbackLoop:
         return self._round
 
     def _run(self) -> Round:
-        examples, size = self._examples(), len(self._keys)
-        if self.scope is None and not any(example.relevant for example in examples):
+        examples = self._examples()
+        if self.scope is None and not examples:
             raise SceneQueryError("Give an example image, a relevant one, or a coverage query.")
-        unlabelled = self._all_but(example.key for example in examples)
-        points = [np.frombuffer(example.embedding, np.int8) for example in examples]
-        relevant = [example.relevant for example in examples]
-        if not any(relevant):
-            presumed = np.flatnonzero(unlabelled)[:PRESUMED_RELEVANT]
-            points += list(self._embeddings[presumed])
-            relevant += [True] * len(presumed)
-        if size and any(relevant):
-            current = self._strategy(Evidence(np.array(points), np.array(relevant), unlabelled))
+        evidence = self._evidence(examples)
+        if len(self._keys) and evidence.relevant.any():
+            current = self._strategy(evidence)
         else:
-            current = Round(np.zeros(size), lambda count, allowed: np.flatnonzero(allowed)[:count])
-        ranks = current.ranks * np.float32(0.999) if examples else np.linspace(1, 0, size)
-        for example in examples:
-            ranks[self._places_of(example.key)] = 1 if example.relevant else -1
+            current = without_positives(self._embeddings, evidence)
+        ranks = current.ranks * np.float32(0.999 if examples else 1)
+        for example, rank in zip(examples, labelled_ranks(current, evidence), strict=True):
+            ranks[self._places_of(example.key)] = rank
+        for query in self.queries:  # A No on an example's copy rejects the copy, not the example.
+            if not self.labels.get(query.digest, query).relevant:
+                copies = self._places_of(query.key)
+                ranks[copies[self._listed[copies]]] = -1
         return replace(current, ranks=ranks)
 
     def _examples(self) -> list[Example]:
-        """What is learned from, in an order that owes nothing to the order of the answers."""
-        queries = {query.digest: replace(query, confirmed=True) for query in self.queries}
+        """The queries, then other labels in an order that owes nothing to when they were given."""
+        queries = {query.digest: query for query in self.queries}
         labels = [self.labels[digest] for digest in sorted(self.labels.keys() - queries.keys())]
         return [*queries.values(), *labels]
+
+    def _evidence(self, examples: list[Example]) -> Evidence:
+        return Evidence(
+            np.array([np.frombuffer(example.embedding, np.int8) for example in examples]),
+            np.array([example.relevant for example in examples], bool),
+            self._all_but(example.key for example in examples),
+            queries=len({query.digest for query in self.queries}),
+            confirmed=tuple(at for at, example in enumerate(examples) if example.confirmed),
+        )
 
     def _places_of(self, key: int) -> np.ndarray:
         if key not in self._places:
