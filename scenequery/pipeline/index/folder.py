@@ -13,6 +13,7 @@ from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
 from scenequery.pipeline.index.array_files import distrust
 from scenequery.pipeline.index.catalogue import Catalogue, build_catalogue, saved_catalogue
+from scenequery.pipeline.index.facts import can_place_rasters
 from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.index.store import Store
 from scenequery.pipeline.index.update import Resources, update_index
@@ -94,6 +95,7 @@ class IndexedFolder:
                 "is unplugged, --no-update searches the index as it is."
             )
         state = f"{listing.digest()}-{self.model.codes_key}-{resources.max_megapixels * 1e6:.0f}"
+        state += "-geo" * can_place_rasters()
         distrust(self.home)
         catalogue = saved_catalogue(self.home, self.files)
         if catalogue is None or not catalogue.is_complete_for(state):

@@ -158,3 +158,15 @@ def test_an_outline_crosses_the_date_line_the_short_way():
     placement = Placement(rasterio.CRS.from_epsg(32660), transform, Box(0, 0, 400, 400))
     east = np.array(placement.outline(None))[:, 0]
     assert 179.99 < east.min() < 180 < east.max() < 180.01
+
+
+def test_a_scene_gains_its_position_when_the_extra_is_installed(tmp_path, model, monkeypatch):
+    write_geotiff(tmp_path / "scene.tif", mosaic(0)[0])
+    collection = scenequery.Collection(tmp_path, model)
+    with monkeypatch.context() as without:
+        for module in ("index.facts", "photos.geography"):
+            without.setattr(f"scenequery.pipeline.{module}.find_spec", lambda name: None)
+        collection.update()
+    assert np.isnan(collection.catalogue.facts.latitude).all()
+    assert collection.update().indexed == 0
+    assert np.isfinite(collection.catalogue.facts.latitude).all()

@@ -46,12 +46,15 @@ def white_level(values: np.ndarray, measured: bool = False) -> float:
 
 def as_image(colours: np.ndarray, white: float, alpha: np.ndarray | None = None) -> Image.Image:
     """An RGB or RGBA image from (height, width, 1 or 3) samples and (height, width) bytes."""
-    image = Image.fromarray(np.broadcast_to(as_bytes(colours, white), (*colours.shape[:2], 3)))
+    bands = [Image.fromarray(band) for band in np.moveaxis(as_bytes(colours, white), -1, 0)]
+    image = Image.merge("RGB", bands * (3 // len(bands)))
     if alpha is not None:
         image.putalpha(Image.fromarray(alpha))
     return image
 
 
 def as_bytes(values: np.ndarray, white: float) -> np.ndarray:
+    if values.dtype == np.uint8 and white == 255:
+        return values
     levels = np.nan_to_num(values.clip(0, None).astype(np.float32), posinf=white).clip(max=white)
     return np.rint(levels * (255 / white)).astype(np.uint8)
