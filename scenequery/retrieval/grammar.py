@@ -59,10 +59,13 @@ def parse_sums(text: str | Sequence[str], lexicon: Lexicon) -> list[tuple[str, .
         readings = (r for r in _sums(rest, lexicon) if r[1].lstrip()[:1] in ("", ","))
         if (reading := next(readings, None)) is None:
             names = (name.strip() for name in rest.partition(",")[0].split("+"))
-            if unknown := next((n for n in names if n and not lexicon.meaning(n)), None):
+            unknown = next((n for n in names if n and not lexicon.meaning(n)), "")
+            bare = _without_amount(REGION.sub("", unknown))
+            if unknown and not lexicon.meaning(bare):
                 raise lexicon.unknown(unknown)
             raise SceneQueryError(
-                f'{text!r} is not a list of concepts such as "dog, tree + grass".'
+                f'{text!r} is not a list of concepts such as "dog, tree + grass". It takes no '
+                "amounts or regions."
             )
         sums.append(reading[0])
         rest = reading[1].lstrip(" ,")

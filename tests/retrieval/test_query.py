@@ -164,6 +164,9 @@ def test_plurals_and_synonyms_yield_to_exact_names():
     assert list(map(lexicon.lookup, spellings)) == ["person", "person", "glasses", "bus", "puppy"]
     assert lexicon.with_names(["people"]).lookup("people") == "people"
     assert parse_sums("bus, people + puppies,", lexicon) == [("bus",), ("person", "puppy")]
+    for text in ("bus >30%", "no people", "bus in the top half"):
+        with pytest.raises(SceneQueryError, match="no amounts or regions"):
+            parse_sums(text, lexicon)
 
 
 def test_a_word_that_is_near_none_gets_the_two_ways_to_add_it():
