@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -22,7 +23,7 @@ LEAST_SHOW_SECONDS = 1.5
 INDEXING_PER_SECOND_SHOWN = 8
 
 
-class _Stopped(Exception):
+class _Stopped(BaseException):
     """Raised in the indexing thread to end it."""
 
 
@@ -93,6 +94,9 @@ class Follower:
                 self.skipped = own.index.status().skipped
         except (SceneQueryError, OSError) as error:
             return str(error)
+        except Exception as error:  # The page must hear of it, or it would wait for ever.
+            traceback.print_exc()
+            return repr(error)
         finally:
             with suppress(SceneQueryError, OSError):
                 self._show()

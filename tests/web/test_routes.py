@@ -1,4 +1,4 @@
-"""The server's guards. The pages are tested in test_browser.py."""
+"""The server's guards. The other files test it through its pages."""
 
 import mimetypes
 
@@ -29,11 +29,11 @@ def test_the_page_may_load_nothing_from_elsewhere(client):
 )
 def test_other_sites_are_refused(client, headers):
     assert client.get("/api/status", headers=headers).status_code == 403
-    assert client.post("/api/loops?where=sky", headers=headers).status_code == 403
+    assert client.post("/api/update", headers=headers).status_code == 403
 
 
 def test_only_indexed_images_are_served(client):
-    [first, *_] = client.get("/api/search").json()["results"]
+    [first, *_] = client.get("/api/search").json()["results"]["images"]
     assert client.get(f"/api/images/{first['id']}").content.startswith(b"\xff\xd8")
     assert client.get(f"/api/images/{'0' * 32}").status_code == 404
     for path in ("/api/images/000.jpg", "/api/images/..%2F000.jpg", "/%2e%2e/server.py"):
@@ -41,10 +41,15 @@ def test_only_indexed_images_are_served(client):
 
 
 def test_uploads_are_limited_and_must_be_images(client, monkeypatch):
-    assert "Cannot read" in client.post("/api/loops", content=b"text").json()["error"]
+    assert (
+        "Cannot read"
+        in client.post("/api/interviews/refine/uploads", content=b"text").json()["error"]
+    )
     monkeypatch.setattr("scenequery.web.guard.MOST_UPLOAD_BYTES", 100)
-    assert client.post("/api/loops", content=bytes(101)).status_code == 413
-    assert client.post("/api/loops", content=iter([b"a", b"b"])).status_code == 411
+    assert client.post("/api/interviews/refine/uploads", content=bytes(101)).status_code == 413
+    assert (
+        client.post("/api/interviews/refine/uploads", content=iter([b"a", b"b"])).status_code == 411
+    )
 
 
 def test_the_systems_file_types_do_not_decide_the_pages(client, monkeypatch):
@@ -52,29 +57,26 @@ def test_the_systems_file_types_do_not_decide_the_pages(client, monkeypatch):
     for suffix in (".js", ".css", ".html", ".svg"):  # As a Windows registry can have it.
         monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
     assert mimetypes.guess_type("app.js")[0] == "text/plain"
-    paths = ("/app.js", "/style.css", "/", "/icon.svg")
+    paths = ("/app.js", "/styles/page.css", "/", "/icon.svg")
     served = [client.get(path).headers["content-type"].partition(";")[0] for path in paths]
     assert served == ["text/javascript", "text/css", "text/html", "image/svg+xml"]
 
 
-def test_undo_steps_back_through_the_labels(client):
-    start = client.post("/api/loops?where=sky").json()
-    loop, image = f"/api/loops/{start.pop('loop')}", start["results"][5]["id"]
-    liked, disliked = (
-        client.put(f"{loop}/labels/{image}", json={"relevant": verdict}).json()
-        for verdict in (True, False)
+def test_an_undo_that_another_tab_has_overtaken_does_nothing(client):
+    steps, images = (
+        "/api/interviews/check/steps",
+        client.get("/api/search").json()["results"]["images"],
     )
-    assert (liked["labels"], disliked["labels"]) == ({image: True}, {image: False})
-    assert [client.post(f"{loop}/undo").json() for _ in range(3)] == [liked, start, start]
-
-
-def test_a_loop_ignores_no_argument(client):
-    image = client.get("/api/search").json()["results"][0]["id"]
-    assert "`top`" in client.post(f"/api/loops?image={image}&top=5").json()["error"]
-    assert "both" in client.post(f"/api/loops?image={image}", content=b"x").json()["error"]
+    first, second = (
+        client.post(steps, params={"q": "sky", "image": image["id"], "said": "yes"}).json()
+        for image in images[:2]
+    )
+    assert client.delete(f"{steps}/{first['last']['id']}?q=sky").json()["said"] == second["said"]
+    assert client.delete(f"{steps}/{second['last']['id']}?q=sky").json()["said"] == first["said"]
 
 
 def test_a_bad_painting_is_refused_and_saves_nothing(client, collection):
-    image = client.get("/api/search").json()["results"][0]["id"]
-    assert client.put(f"/api/lesson/{image}?concept=x", json={"patches": [True]}).status_code == 400
-    assert collection.labels.concepts() == []
+    image = client.get("/api/search").json()["results"]["images"][0]["id"]
+    path = f"/api/lessons/paintings?concept=x&image={image}"
+    statuses = [client.put(path, json={"patches": bad}).status_code for bad in ("1", "2" * 100)]
+    assert statuses == [400, 422] and collection.labels.begun_concepts() == []

@@ -6,7 +6,9 @@ export const OFFLINE = "The server does not answer. Is scenequery serve still ru
 export class Refusal extends Error {}
 
 export function address(path, parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => ![undefined, null, "", false].includes(value));
+  const given = Object.entries(parameters).filter(
+    ([, value]) => ![undefined, null, "", false].includes(value),
+  );
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 

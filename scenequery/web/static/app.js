@@ -42,14 +42,15 @@ function keepUp() {
   // While indexing goes on, someone who has scrolled down is left to read.
   const waits = Boolean(status.indexing) && (scrollY > innerHeight / 4 || $("large").open);
   $("changed").hidden = !(waits && shown.isBehind);
-  if (shown.isBehind && !waits) shown.load(true);
+  const explainsEmptiness = !status.images; // Why it is empty changes while nothing else does.
+  if ((shown.isBehind && !waits) || explainsEmptiness) shown.load({ quietly: true });
   refreshWords();
 }
 
 tabs.forEach((tab, place) => (tab.dataset.key = place + 1));
 $("changed").onclick = () => {
   $("changed").hidden = true;
-  shown.load(true);
+  shown.load({ quietly: true });
 };
 $("show-keys").onclick = () => $("keys").showModal();
 addEventListener("popstate", () => shown && route());

@@ -38,6 +38,7 @@ export const percent = (share) => Math.round(100 * share);
 export const percentRange = ([low, high]) =>
   percent(low) === percent(high) ? `${percent(low)}%` : `${percent(low)}–${percent(high)}%`;
 
-export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) =>
+  `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 export const listed = (...parts) => parts.filter(Boolean).join(" · ");

@@ -15,7 +15,10 @@ function controlFor(key, focused) {
 
 function keyOf({ key, ctrlKey, metaKey, altKey, shiftKey }) {
   if (!(ctrlKey || metaKey || altKey)) return key?.toLowerCase();
-  const undoes = key?.toLowerCase() === "z" && !altKey && document.querySelector("main:not([hidden]) [data-key=u]");
+  const undoes =
+    key?.toLowerCase() === "z" &&
+    !altKey &&
+    document.querySelector("main:not([hidden]) [data-key=u]");
   return undoes ? (shiftKey ? "r" : "u") : null;
 }
 
@@ -25,7 +28,8 @@ addEventListener("keydown", (event) => {
   const key = keyOf(event);
   const control = key && controlFor(key, target);
   const pressesFocused = ["enter", " "].includes(key) && target.matches("a, summary, button");
-  if (repeat && !REPEATABLE.test(event.key)) return (control || pressesFocused) && event.preventDefault();
+  if (repeat && !REPEATABLE.test(event.key))
+    return (control || pressesFocused) && event.preventDefault();
   if (!control || (pressesFocused && !target.closest(".brush"))) return;
   event.preventDefault();
   if (control.matches("input")) control.select();
@@ -34,4 +38,7 @@ addEventListener("keydown", (event) => {
 });
 
 // After a click, Enter should not press that button again.
-addEventListener("click", ({ target, detail }) => detail && target.closest(".controls button")?.blur());
+addEventListener(
+  "click",
+  ({ target, detail }) => detail && target.closest(".controls button")?.blur(),
+);

@@ -7,7 +7,8 @@ export const current = () => Object.fromEntries(new URLSearchParams(location.sea
 export const linkTo = (parameters) => address("/", parameters);
 
 /** Where the user last was in a view. */
-export const lastIn = (view) => sessionStorage.getItem(view) ?? linkTo({ view: view !== "search" && view });
+export const lastIn = (view) =>
+  sessionStorage.getItem(view) ?? linkTo({ view: view !== "search" && view });
 
 export const go = (parameters) => visit(linkTo(parameters));
 

@@ -34,7 +34,8 @@ export function complain(error) {
 /** A title and a sentence for a folder that has no photo to show. */
 export function whyEmpty() {
   if (status.indexing) return ["Indexing…", "Photos appear here as they become ready."];
-  if (status.error) return ["Nothing is indexed yet", "Indexing has stopped, for the reason above."];
+  if (status.error)
+    return ["Nothing is indexed yet", "Indexing has stopped, for the reason above."];
   if (status.skipped) return ["No readable photos", "Press “unreadable” above to see why."];
   return ["No photos here", "Those that you put in this folder will appear by themselves."];
 }
@@ -46,7 +47,14 @@ function draw({ folder, images, skipped, indexing, work, error }) {
   else $("progress").removeAttribute("value");
   say($("work"), work && progressOf(work));
   $("folder").title = folder;
-  say($("folder"), listed(indexing && progressOf(indexing), counted(images, "photo"), folder.split(/[\\/]/).at(-2)));
+  say(
+    $("folder"),
+    listed(
+      indexing && progressOf(indexing),
+      counted(images, "photo"),
+      folder.split(/[\\/]/).at(-2),
+    ),
+  );
   say($("show-skipped"), skipped && `${skipped.toLocaleString()} unreadable`);
   $("indexing-problem").hidden = !error;
   say($("indexing-problem").firstElementChild, error && `Indexing has stopped. ${error}`);
@@ -62,7 +70,8 @@ async function showSkipped() {
   inform(
     "What could not be read",
     el("ul", { class: "files" }, ...files.map(entry)),
-    more > 0 && el("p", {}, `And ${more.toLocaleString()} more, which scenequery index --json lists.`),
+    more > 0 &&
+      el("p", {}, `And ${more.toLocaleString()} more, which scenequery index --json lists.`),
   );
 }
 

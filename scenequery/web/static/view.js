@@ -2,10 +2,10 @@
 
 import { download, Refusal } from "./api.js";
 import { $, say } from "./dom.js";
-import { note } from "./route.js";
+import { linkTo, note } from "./route.js";
 import { complain, status } from "./status.js";
 
-/** A subclass has `fetch(following)`, which asks the server, and `draw(reply)`. */
+/** A subclass has `fetch()`, which asks the server, and `draw(reply)`. */
 export class View {
   parameters = {};
   reply = null;
@@ -15,52 +15,57 @@ export class View {
   isOvertaken = false;
   drawsOvertaken = false;
   #state;
+  #drawnFor;
   #tasks = 0;
   #last = Promise.resolve();
   #loadWaits = false;
 
   constructor(name) {
     this.root = $(name);
-    this.find = (selector) => this.root.querySelector(selector);
-  }
-
-  open(parameters) {
-    this.parameters = parameters;
-    this.load();
-  }
-
-  /** The user has changed what the view shows. */
-  change(parameters, anew = true) {
-    note((this.parameters = parameters), anew);
-    this.load();
   }
 
   get isBehind() {
     return !this.#tasks && this.#state !== status.state;
   }
 
+  find(selector) {
+    return this.root.querySelector(selector);
+  }
+
+  open(parameters) {
+    this.parameters = parameters;
+    if (!this.#isDrawn) this.clear();
+    this.load();
+  }
+
+  /** The user has changed what the view shows. `anew` makes that a step for Back. */
+  change(parameters, anew = true) {
+    note((this.parameters = parameters), anew);
+    this.load();
+  }
+
   /** A dragged slider outruns the server, so only the newest parameters are asked for. */
-  load(following = false) {
+  load({ quietly = false } = {}) {
+    if (!quietly) this.root.ariaBusy = true;
     if (this.#loadWaits) return;
     this.#loadWaits = true;
-    const asked = this.parameters;
-    const fetch = async () => {
+    this.#enqueue(async () => {
       this.#loadWaits = false;
-      this.following = following && asked === this.parameters;
+      this.following = this.#isDrawn;
       try {
-        return await this.fetch(this.following);
+        return await this.fetch();
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         return { mistake: error.message, state: status.state };
       }
-    };
-    this.#enqueue(fetch, following);
+    });
   }
 
-  /** Sends a change, after those before it, and draws the reply. */
+  /** Sends a change, after those before it, and draws the reply. Resolves when that is over. */
   act(request) {
     const on = this.parameters;
-    this.#enqueue(async () => {
+    this.root.ariaBusy = true;
+    return this.#enqueue(async () => {
       const reply = await request();
       complain(null);
       this.following = true;
@@ -72,36 +77,42 @@ export class View {
   download(path, parameters) {
     download(path, parameters).catch((error) => {
       complain(error);
-      this.load(true);
+      this.load();
     });
   }
 
-  /** Called when a request has failed, and when the parameters could not be understood. */
-  failed() {}
+  /** Puts away what is on show, since it belongs to other parameters. */
+  clear() {}
 
-  #enqueue(request, quietly = false) {
+  /** Follows the message that the parameters could not be understood. */
+  drawMistake() {}
+
+  get #isDrawn() {
+    return this.#drawnFor === linkTo(this.parameters);
+  }
+
+  #enqueue(request) {
     this.#tasks++;
-    if (!quietly) this.root.ariaBusy = true;
-    this.#last = this.#last.then(async () => {
+    return (this.#last = this.#last.then(async () => {
       const asked = this.parameters;
       try {
         const reply = await request();
         this.isOvertaken = asked !== this.parameters;
-        if (reply && (!this.isOvertaken || this.drawsOvertaken)) this.#show(reply);
+        if (reply && (!this.isOvertaken || this.drawsOvertaken)) this.#show(reply, asked);
       } catch (error) {
         this.#state = null;
         complain(error);
-        this.failed();
       }
       if (!--this.#tasks) this.root.ariaBusy = false;
-    });
+    }));
   }
 
-  #show(reply) {
+  #show(reply, asked) {
     this.#state = reply.state;
     say(this.find(".mistake"), reply.mistake);
     this.find(".answer").inert = Boolean(reply.mistake);
-    if (reply.mistake) return this.failed(reply.mistake);
-    this.draw((this.reply = reply));
+    if (reply.mistake) this.drawMistake();
+    else this.draw((this.reply = reply));
+    this.#drawnFor = linkTo(asked);
   }
 }

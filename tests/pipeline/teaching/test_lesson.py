@@ -3,10 +3,12 @@ import shutil
 import numpy as np
 import pytest
 from scenes import FLOWERS, flower_patches, mask_of
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import scenequery
 from scenequery import Collection, SceneQueryError
 from scenequery.pipeline.datasets.dataset import read_datasets
+from scenequery.pipeline.teaching import pupil
 from scenequery.pipeline.teaching.paintings import LabelStore
 
 
@@ -152,3 +154,66 @@ def test_corrections_that_agree_carry_over_to_other_images(collection, held_out,
     assert np.concatenate(guesses).mean() > 0.6
     assert scenequery.search(reopened, "brick wall >10%").forecast.precision_interval
     assert len(scenequery.search(reopened, "brick wall 10-40%", method="interleaved"))
+
+
+def test_any_edits_can_be_undone_to_the_start_and_redone_to_the_end(collection):
+    lesson, random = collection.teach("flowers"), np.random.default_rng(0)
+
+    def state():
+        drafts = {digest: draft.patches for digest, draft in lesson.journal.drafts().items()}
+        return {*lesson.paintings}, drafts, lesson.journal.skipped(), lesson.journal.to_undo()
+
+    states = [state()]
+    while len(states) < 30:
+        row, (before, after) = int(random.integers(3)), random.random((2, 100)) < 0.5
+        action, *given = [
+            (lesson.stroke, before, after),
+            (lesson.paint, after),
+            (lesson.erase,),
+            (lesson.skip,),
+        ][random.integers(4)]
+        action(row, *given)
+        states += [state()] * (state() != states[-1])
+    for turn, expected in (
+        (lesson.journal.undo, states[-2::-1]),
+        (lesson.journal.redo, states[1:]),
+    ):
+        assert [turn() and state() for _ in expected] == expected
+        assert turn() is None
+
+
+def test_undo_does_not_wipe_what_another_folder_has_painted_since(collection, model, tmp_path):
+    collection.teach("flowers").paint(0, np.arange(100) < 10)
+    (other := Collection(shutil.copytree(collection.folder, tmp_path / "copy"), model)).update()
+    other.teach("flowers").paint(0, np.arange(100) < 20)
+    with pytest.raises(SceneQueryError, match="from another folder since"):
+        collection.teach("flowers").journal.undo()
+    assert [p.mask.sum() for p in collection.teach("flowers").paintings] == [20]
+
+
+def test_a_zipped_export_is_a_dataset_with_or_without_its_folder(lesson, tmp_path, monkeypatch):
+    folder = lesson.export(tmp_path / "out")
+    for name, where in (("flat", (folder,)), ("wrapped", (tmp_path, "out"))):
+        archive = shutil.make_archive(tmp_path / name, "zip", *where)
+        assert read_datasets(archive).mean_coverage() == read_datasets(folder).mean_coverage()
+    (cut := tmp_path / "cut.ZIP").write_bytes((tmp_path / "flat.zip").read_bytes()[:-40])
+    with pytest.raises(SceneQueryError, match="Cannot unpack"):
+        read_datasets(cut)
+    monkeypatch.setattr("scenequery.pipeline.datasets.formats.archives.MOST_BYTES", 1000)
+    with pytest.raises(SceneQueryError, match="Unpack it"):
+        read_datasets(archive)
+
+
+def test_a_save_trains_on_one_blas_thread(lesson, monkeypatch):
+    threads, fit = [], pupil.fit_network
+
+    def counting(*given, **options):
+        threads.extend(p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas")
+        return fit(*given, **options)
+
+    monkeypatch.setattr(pupil, "fit_network", counting)
+    with threadpool_limits(2):
+        lesson.paint(0, np.arange(100) < 10)
+        lesson.offer()
+        lesson.source()
+    assert {*threads} == {1}

@@ -13,8 +13,10 @@ export class Brush {
   constructor(onStroke) {
     this.onStroke = onStroke;
     this.root.onpointerdown = (event) => this.#begin(event);
-    this.root.onpointermove = (event) => event.pointerId === this.#stroke?.pointer && this.#drag(event);
-    this.root.onlostpointercapture = (event) => event.pointerId === this.#stroke?.pointer && this.#end();
+    this.root.onpointermove = (event) =>
+      event.pointerId === this.#stroke?.pointer && this.#drag(event);
+    this.root.onlostpointercapture = (event) =>
+      event.pointerId === this.#stroke?.pointer && this.#end();
     this.root.oncontextmenu = (event) => event.preventDefault();
     addEventListener("keydown", (event) => this.#press(event), { capture: true });
   }
@@ -29,7 +31,8 @@ export class Brush {
 
   show(mask) {
     if (mask.length !== this.#cells.length) {
-      const cell = (_, at) => el("button", { tabindex: at ? -1 : 0, "aria-label": `Patch ${at + 1}` });
+      const cell = (_, at) =>
+        el("button", { tabindex: at ? -1 : 0, "aria-label": `Patch ${at + 1}` });
       this.root.replaceChildren(...[...mask].map(cell));
       this.root.style.setProperty("--grid", this.#side);
     }
@@ -57,7 +60,13 @@ export class Brush {
   #begin(event) {
     if (event.button || event.ctrlKey || this.#stroke || !this.root.contains(event.target)) return;
     const fills = event.target.ariaPressed !== "true";
-    this.#stroke = { pointer: event.pointerId, before: this.mask, fills, x: event.clientX, y: event.clientY };
+    this.#stroke = {
+      pointer: event.pointerId,
+      before: this.mask,
+      fills,
+      x: event.clientX,
+      y: event.clientY,
+    };
     this.root.setPointerCapture(event.pointerId);
     this.#drag(event);
   }
@@ -72,7 +81,8 @@ export class Brush {
       const along = (from, to) => from + ((to - from) * step) / steps;
       const column = Math.floor(((along(stroke.x, x) - left) / width) * side);
       const row = Math.floor(((along(stroke.y, y) - top) / height) * side);
-      if (Math.min(row, column) >= 0 && Math.max(row, column) < side) cells[row * side + column].ariaPressed = stroke.fills;
+      if (Math.min(row, column) >= 0 && Math.max(row, column) < side)
+        cells[row * side + column].ariaPressed = stroke.fills;
     }
     Object.assign(stroke, { x, y });
   }
@@ -90,8 +100,14 @@ export class Brush {
     if (event.altKey || !((move && isIdle) || (at >= 0 && (move || event.key === " ")))) return;
     event.preventDefault();
     if (at < 0) return cells[this.#cursor % cells.length].focus();
-    if (!move) return event.repeat || this.#change(() => (cells[at].ariaPressed = cells[at].ariaPressed !== "true"));
-    const [row, column] = [Math.floor(at / side) + move[0], (at % side) + move[1]].map((n) => Math.max(0, Math.min(n, side - 1)));
+    if (!move)
+      return (
+        event.repeat ||
+        this.#change(() => (cells[at].ariaPressed = cells[at].ariaPressed !== "true"))
+      );
+    const [row, column] = [Math.floor(at / side) + move[0], (at % side) + move[1]].map((n) =>
+      Math.max(0, Math.min(n, side - 1)),
+    );
     const next = cells[(this.#cursor = row * side + column)];
     next.focus();
     if (event.shiftKey) this.#change(() => (next.ariaPressed = cells[at].ariaPressed));

@@ -21,22 +21,29 @@ export class Conditions {
   /** `onEdit` gets the new query, and the control that it came from. */
   constructor(onEdit) {
     this.onEdit = onEdit;
-    for (const relation of RELATIONS) $(relation).onchange = ({ target }) => this.#setDate(relation, target);
+    for (const relation of RELATIONS)
+      $(relation).onchange = ({ target }) => this.#setDate(relation, target);
   }
 
   show(all) {
     this.#all = all;
     for (const relation of RELATIONS) {
-      if (document.activeElement !== $(relation)) $(relation).value = this.#dated(relation)?.[0].date ?? "";
+      if (document.activeElement !== $(relation))
+        $(relation).value = this.#dated(relation)?.[0].date ?? "";
     }
     const dated = RELATIONS.map((relation) => this.#dated(relation));
     this.#cards = all
       .filter((choices) => !dated.includes(choices))
       .map((choices, place) => {
         const kept = this.#cards[place];
-        return (kept?.fits(choices) ? kept : new Card(choices, (source) => this.#edited(source))).show(choices);
+        return (
+          kept?.fits(choices) ? kept : new Card(choices, (source) => this.#edited(source))
+        ).show(choices);
       });
-    arrange($("conditions"), this.#cards.map(({ root }) => root));
+    arrange(
+      $("conditions"),
+      this.#cards.map(({ root }) => root),
+    );
   }
 
   add(word) {
@@ -71,7 +78,9 @@ class Card {
   constructor(choices, edited) {
     this.edited = edited;
     this.#names = Card.#namesOf(choices);
-    const rows = choices.map((choice, place) => (choice.words ? this.#term(choice, place) : this.#fact(choice, place)));
+    const rows = choices.map((choice, place) =>
+      choice.words ? this.#term(choice, place) : this.#fact(choice, place),
+    );
     this.root = el("div", { class: "condition" }, ...rows, this.#alternative());
   }
 
@@ -92,9 +101,15 @@ class Card {
       Object.assign(this.#choices[place], change);
       this.edited(source);
     };
-    const slider = new Slider(words, (range) => edit({ range, amount: `${range.join("-")}%` }, slider));
+    const slider = new Slider(words, (range) =>
+      edit({ range, amount: `${range.join("-")}%` }, slider),
+    );
     const amount = el("span", { class: "quiet" });
-    const taught = el("a", { class: "badge", href: `/?${new URLSearchParams({ view: "teach", concept: words })}` }, "taught");
+    const taught = el(
+      "a",
+      { class: "badge", href: `/?${new URLSearchParams({ view: "teach", concept: words })}` },
+      "taught",
+    );
     const region = el(
       "select",
       { "aria-label": `${words}, where`, onchange: () => edit({ region: region.value }) },
@@ -113,7 +128,11 @@ class Card {
   }
 
   #fact({ text }, place) {
-    return el("div", { class: "choice" }, el("p", {}, el("b", {}, text), this.#remover(text, place)));
+    return el(
+      "div",
+      { class: "choice" },
+      el("p", {}, el("b", {}, text), this.#remover(text, place)),
+    );
   }
 
   #remover(name, place) {
@@ -126,7 +145,11 @@ class Card {
   }
 
   #alternative() {
-    const input = el("input", { placeholder: "or…", "aria-label": "Or another word", required: true });
+    const input = el("input", {
+      placeholder: "or…",
+      "aria-label": "Or another word",
+      required: true,
+    });
     const add = (event) => {
       event?.preventDefault();
       this.#choices.push(newTerm(input.value.trim()));

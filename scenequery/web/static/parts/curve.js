@@ -19,7 +19,9 @@ export function drawCurve(svg, { curve, forecast, results: { count } }, onPick) 
 
   svg.onpointerdown = svg.onpointermove = (event) => {
     if (event.buttons !== 1) return;
-    const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
+    const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(
+      svg.getScreenCTM().inverse(),
+    );
     const distance = ([, precision, recall]) => Math.hypot(x(recall) - at.x, y(precision) - at.y);
     onPick(curve.reduce((best, point) => (distance(point) < distance(best) ? point : best))[0]);
   };
@@ -31,9 +33,12 @@ export function drawCurve(svg, { curve, forecast, results: { count } }, onPick) 
 }
 
 function axes() {
-  const label = (text, place, anchor = "middle") => el("text", { ...place, "text-anchor": anchor }, text);
+  const label = (text, place, anchor = "middle") =>
+    el("text", { ...place, "text-anchor": anchor }, text);
   return [
-    el("path", { d: TICKS.map((tick) => `M${x(0)} ${y(tick)}H${x(1)}M${x(tick)} ${y(0)}V${y(1)}`).join("") }),
+    el("path", {
+      d: TICKS.map((tick) => `M${x(0)} ${y(tick)}H${x(1)}M${x(tick)} ${y(0)}V${y(1)}`).join(""),
+    }),
     ...TICKS.map((tick) => label(`${percent(tick)}%`, { x: x(tick), y: y(0) + 14 })),
     ...TICKS.map((tick) => label(`${percent(tick)}%`, { x: x(0) - 5, y: y(tick) + 4 }, "end")),
     label("of all matches found", { x: x(0.5), y: y(0) + 30 }),
@@ -41,7 +46,12 @@ function axes() {
   ];
 }
 
-function marker({ precision, recall, precision_interval: [bottom, top], recall_interval: [left, right] }) {
+function marker({
+  precision,
+  recall,
+  precision_interval: [bottom, top],
+  recall_interval: [left, right],
+}) {
   return [
     el("rect", { x: x(left), y: y(top), width: x(right) - x(left), height: y(bottom) - y(top) }),
     el("circle", { cx: x(recall), cy: y(precision), r: 4 }),

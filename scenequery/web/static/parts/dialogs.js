@@ -7,7 +7,9 @@ export function inform(title, ...content) {
 /** `choices` maps each button's label to a value. Resolves to the chosen one, or to "" if none is. */
 export function choose(title, text, choices) {
   show(title, [el("p", {}, text)], { Cancel: "", ...choices });
-  return new Promise((resolve) => ($("message").onclose = ({ target }) => resolve(target.returnValue)));
+  return new Promise(
+    (resolve) => ($("message").onclose = ({ target }) => resolve(target.returnValue)),
+  );
 }
 
 export function closeDialogs() {
@@ -16,7 +18,9 @@ export function closeDialogs() {
 
 function show(title, content, choices) {
   // The second half of a double click must not land on a button that has only just appeared.
-  const onclick = (event) => event.detail > 1 && event.preventDefault();
+  const onclick = (event) => {
+    if (event.detail > 1) event.preventDefault();
+  };
   const buttons = Object.entries(choices).map(([label, value]) =>
     el("button", { value, class: value && "danger", onclick }, label),
   );

@@ -16,7 +16,9 @@ export class Gallery {
   #tiles = new Map();
   #grid = el("div", { class: "grid" });
   #end = el("div", { class: "end" });
-  #nearEnd = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.more(), { rootMargin: "600px" });
+  #nearEnd = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.more(), {
+    rootMargin: "600px",
+  });
   #loading = null;
 
   /**
@@ -32,7 +34,7 @@ export class Gallery {
 
   /** How many photos to ask for, so that a renewed grid is as long as it was. */
   get length() {
-    return Math.min(Math.max(PAGE, this.images.length), LONGEST_PAGE);
+    return this.view.following ? Math.min(Math.max(PAGE, this.images.length), LONGEST_PAGE) : PAGE;
   }
 
   show(results) {
@@ -56,7 +58,8 @@ export class Gallery {
   /** Makes a view's download buttons give exactly these results. */
   offerDownloads() {
     for (const button of this.view.root.querySelectorAll("[data-download]")) {
-      button.onclick = () => this.view.download(`results/${this.results.key}/${button.dataset.download}`);
+      button.onclick = () =>
+        this.view.download(`results/${this.results.key}/${button.dataset.download}`);
     }
   }
 
@@ -68,18 +71,21 @@ export class Gallery {
       if (results === this.results) this.images = [...this.images, ...page];
       this.#draw(results === this.results ? page : []);
     } catch (error) {
-      error instanceof Refusal ? this.view.load(true) : complain(error);
+      error instanceof Refusal ? this.view.load() : complain(error);
     }
   }
 
   #draw(changed) {
-    const focused = [...this.#grid.children].findIndex((tile) => tile.contains(document.activeElement));
+    const focused = [...this.#grid.children].findIndex((tile) =>
+      tile.contains(document.activeElement),
+    );
     const tileOf = (image) => [keyOf(image), this.#tiles.get(keyOf(image)) ?? this.#newTile(image)];
     this.#tiles = new Map(this.images.map(tileOf));
     for (const image of changed) this.#fill(this.#tiles.get(keyOf(image)), image);
     arrange(this.#grid, [...this.#tiles.values()]);
     const stop = this.#grid.children[focused] ?? this.#grid.firstChild;
-    if (focused >= 0 && !this.#grid.contains(document.activeElement)) stop?.firstChild.focus({ preventScroll: true });
+    if (focused >= 0 && !this.#grid.contains(document.activeElement))
+      stop?.firstChild.focus({ preventScroll: true });
     if (focused < 0 && changed === this.images) this.#setStop(stop);
     // Observing afresh reports whether the end is still in sight.
     this.#nearEnd.unobserve(this.#end);
@@ -88,7 +94,11 @@ export class Gallery {
 
   #newTile(image) {
     const tile = el("figure", { class: "tile", "data-name": image.name });
-    const frame = el("button", { class: "open", tabindex: -1, "aria-label": image.name }, photo(image, "small", tile));
+    const frame = el(
+      "button",
+      { class: "open", tabindex: -1, "aria-label": image.name },
+      photo(image, "small", tile),
+    );
     tile.append(frame, el("figcaption"));
     return tile;
   }
@@ -99,14 +109,24 @@ export class Gallery {
     const button = ({ label, key, sign, pressed, act }) => {
       // The grid may change between the halves of a double click.
       const onclick = ({ detail }) => detail < 2 && act();
-      const looks = { title: label, "aria-label": label, "aria-pressed": pressed?.toString(), hidden: !sign };
-      return el("button", { ...looks, tabindex: -1, "data-key": key, onclick }, sign);
+      const looks = {
+        title: label,
+        "aria-label": label,
+        "aria-pressed": pressed?.toString(),
+        hidden: !sign,
+      };
+      // Y and N are for the question, wherever the focus is.
+      const ownKey = pressed === undefined && key;
+      return el("button", { ...looks, tabindex: -1, "data-key": ownKey, onclick }, sign);
     };
     frame.onclick = ({ detail }) => detail < 2 && this.open(image);
     frame.title = listed(image.name, sharesOf(image), judgementOf(image));
     overlay(frame.firstChild, image.patches);
     const burst = image.standsFor > 1 && `×${image.standsFor}`;
-    caption.replaceChildren(el("span", {}, listed(burst, about)), ...this.actions(image).map(button));
+    caption.replaceChildren(
+      el("span", {}, listed(burst, about)),
+      ...this.actions(image).map(button),
+    );
   }
 
   /** The grid is one stop for Tab, and G goes to it. */
@@ -127,7 +147,9 @@ export class Gallery {
     const across = (beyond) => {
       const row = beyond.filter((tile) => tile.offsetTop !== from.offsetTop);
       const nearest = row.filter((tile) => tile.offsetTop === row[0].offsetTop);
-      return nearest.sort((a, b) => Math.abs(middle(a) - middle(from)) - Math.abs(middle(b) - middle(from)))[0];
+      return nearest.sort(
+        (a, b) => Math.abs(middle(a) - middle(from)) - Math.abs(middle(b) - middle(from)),
+      )[0];
     };
     const step = {
       ArrowLeft: () => from.previousSibling,

@@ -7,19 +7,23 @@ export class Gate {
   #buttons = new Set();
   #picture = null;
   #isOpen = false;
+  #isActing = false;
   #shownAt = 0;
   #turn = 0;
 
-  /** The button does its action once for each showing of a photo that is in sight. */
+  /** The button acts only on a photo that is in sight, and not while an action is under way. */
   guard(button, action) {
     this.#buttons.add(button);
     button.ariaDisabled = !this.#isOpen;
-    button.onclick = ({ detail }) => {
-      const isSecondClick = detail > 1 && performance.now() - this.#shownAt < DOUBLE_CLICK_MILLISECONDS;
-      if (!this.#isOpen || isSecondClick) return;
+    button.onclick = async ({ detail }) => {
+      const sinceShown = performance.now() - this.#shownAt;
+      if (!this.#isOpen || (detail > 1 && sinceShown < DOUBLE_CLICK_MILLISECONDS)) return;
       if (!this.#isInSight()) return this.#picture.scrollIntoView({ block: "center" });
       this.shut();
-      action();
+      this.#isActing = true;
+      await action();
+      this.#isActing = false;
+      this.show(this.#picture);
     };
     return button;
   }
@@ -30,12 +34,12 @@ export class Gate {
   }
 
   /** `picture` is the image that is now on show, or null if there is none. */
-  async show(picture = this.#picture) {
-    const isNew = picture !== this.#picture;
-    if (!isNew && this.#isOpen) return;
+  async show(picture) {
+    if (picture === this.#picture && this.#isOpen) return;
     this.shut();
-    const turn = this.#turn;
     this.#picture = picture;
+    if (this.#isActing) return;
+    const turn = this.#turn;
     await picture?.decode().catch(() => {});
     this.#shownAt = performance.now();
     setTimeout(() => turn === this.#turn && this.#set(true), SEEN_MILLISECONDS);
@@ -50,7 +54,8 @@ export class Gate {
   }
 
   #isInSight() {
-    const { top, bottom } = this.#picture?.getBoundingClientRect() ?? { top: 1, bottom: 1 };
+    if (!this.#picture) return true;
+    const { top, bottom } = this.#picture.getBoundingClientRect();
     const middle = (top + bottom) / 2;
     return middle > 0 && middle < innerHeight;
   }

@@ -22,15 +22,13 @@ export function keepLargeView(changed) {
   else show(same < 0 ? Math.min(place, gallery.images.length - 1) : same);
 }
 
-/** Lets the user try again after an action has failed. */
-export const resumeLargeView = () => $("large").open && gate.show();
-
 function show(wanted) {
   shown = gallery.images[(place = wanted)];
   const photo = overlay(stage($("large").firstElementChild, shown), shown.patches);
   $("large-path").textContent = status.folder + shown.name;
   $("large-about").textContent = listed(shown.taken, sharesOf(shown), judgementOf(shown));
-  $("large-place").textContent = `${(place + 1).toLocaleString()} of ${gallery.results.count.toLocaleString()}`;
+  $("large-place").textContent =
+    `${(place + 1).toLocaleString()} of ${gallery.results.count.toLocaleString()}`;
   $("previous").ariaDisabled = place === 0;
   $("next").ariaDisabled = place + 1 >= gallery.results.count;
   drawKey($("large-key"), shown.patches);
@@ -38,7 +36,10 @@ function show(wanted) {
   const button = (label, key, more) =>
     el("button", { "data-key": key, ...more }, `${label} `, el("kbd", {}, key.toUpperCase()));
   const guarded = ({ label, key, pressed, act }) =>
-    gate.guard(button(label, key, { "aria-pressed": pressed?.toString() }), act);
+    gate.guard(
+      button(label, key, { "aria-label": label, "aria-pressed": pressed?.toString() }),
+      act,
+    );
   const patches = shown.patches.length ? [button("Patches", "p", { onclick: togglePatches })] : [];
   gate.show(photo.firstChild);
   $("large-actions").replaceChildren(...gallery.actions(shown).map(guarded), ...patches);
@@ -56,5 +57,6 @@ async function step(by) {
 $("previous").onclick = () => step(-1);
 $("next").onclick = () => step(1);
 $("close-large").onclick = () => $("large").close();
-$("large").onclick = ({ target, detail }) => detail === 1 && target.matches(".stage") && $("large").close();
+$("large").onclick = ({ target, detail }) =>
+  detail === 1 && target.matches(".stage") && $("large").close();
 $("large").onclose = () => gallery.focus(shown);

@@ -6,7 +6,10 @@ import { status } from "../status.js";
 const prefix = () => `stroke in ${status.folder}\n`;
 let posted = 0;
 
-export const waiting = () => Object.keys(localStorage).filter((key) => key.startsWith(prefix())).sort();
+export const waiting = () =>
+  Object.keys(localStorage)
+    .filter((key) => key.startsWith(prefix()))
+    .sort();
 
 export function post(stroke) {
   const order = `${Date.now()} ${String(posted++).padStart(9, "0")}`;

@@ -33,10 +33,16 @@ export function stage(root, image) {
 export function overlay(shown, patches = []) {
   const drawn = patches.map(([, mask], place) => {
     const grid = Math.sqrt(mask.length);
-    const squares = [...mask].map((bit, at) => (+bit ? `M${at % grid} ${Math.floor(at / grid)}h1v1h-1z` : ""));
+    const squares = [...mask].map((bit, at) =>
+      +bit ? `M${at % grid} ${Math.floor(at / grid)}h1v1h-1z` : "",
+    );
     return el(
       "svg",
-      { class: `colour-${place % COLOURS}`, viewBox: `0 0 ${grid} ${grid}`, preserveAspectRatio: "none" },
+      {
+        class: `colour-${place % COLOURS}`,
+        viewBox: `0 0 ${grid} ${grid}`,
+        preserveAspectRatio: "none",
+      },
       el("path", { d: squares.join("") }),
     );
   });
@@ -46,7 +52,9 @@ export function overlay(shown, patches = []) {
 }
 
 export function drawKey(root, patches = []) {
-  root.replaceChildren(...patches.map(([name], place) => el("span", { class: `colour-${place % COLOURS}` }, name)));
+  root.replaceChildren(
+    ...patches.map(([name], place) => el("span", { class: `colour-${place % COLOURS}` }, name)),
+  );
 }
 
 /** What a photo lacks comes last, since a narrow tile has room for little. */

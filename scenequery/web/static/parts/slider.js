@@ -13,7 +13,14 @@ export class Slider {
       onMove([low, Math.max(high, low + 1)]);
     };
     this.#handles = ["least", "most"].map((end) =>
-      el("input", { type: "range", class: end, min: 0, max: 100, "aria-label": `${name}, ${end}`, oninput }),
+      el("input", {
+        type: "range",
+        class: end,
+        min: 0,
+        max: 100,
+        "aria-label": `${name}, ${end}`,
+        oninput,
+      }),
     );
     this.root = el("div", { class: "slider" }, this.#bars, ...this.#handles);
   }
@@ -27,7 +34,13 @@ export class Slider {
     const bar = (count, bin) => {
       const height = Math.min(1, Math.sqrt(count / tallest));
       const isInside = (bin + 1) * width > low && bin * width < high;
-      return el("rect", { class: isInside && "inside", x: bin * width, y: 1 - height, width: 0.8 * width, height });
+      return el("rect", {
+        class: isInside && "inside",
+        x: bin * width,
+        y: 1 - height,
+        width: 0.8 * width,
+        height,
+      });
     };
     this.#bars.replaceChildren(...counts.map(bar));
   }

@@ -7,7 +7,8 @@ import { status } from "../status.js";
 const MOST_OPTIONS = 8;
 const REST_MILLISECONDS = 3000;
 // A name may begin with one of these, but it is more likely the query's own word.
-const GRAMMAR = /^(a|an|and|at|but|in|no|not|of|on|or|the|to|top|left|right|half|third|some|with|near|over|under)$/;
+const GRAMMAR =
+  /^(a|an|and|at|but|in|no|not|of|on|or|the|to|top|left|right|half|third|some|with|near|over|under)$/;
 
 const chipRows = new Map();
 let spellings = [];
@@ -56,12 +57,19 @@ function completionsOf(text) {
 function remarkOn({ spelling, name, taught, weak, share }) {
   if (taught) return "taught by you";
   if (weak) return "weak word";
-  return [spelling !== name && name, share >= 0.005 && `in about ${percent(share)}% of photos`].filter(Boolean).join(", ");
+  return [spelling !== name && name, share >= 0.005 && `in about ${percent(share)}% of photos`]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** Gives a text box a list of completions. `onComplete` follows the choice of one. */
 export function completeIn(input, onComplete) {
-  const list = el("ul", { id: `completions-${++lists}`, class: "completions", role: "listbox", hidden: true });
+  const list = el("ul", {
+    id: `completions-${++lists}`,
+    class: "completions",
+    role: "listbox",
+    hidden: true,
+  });
   let found = { options: [] };
   let active = -1;
 
@@ -69,7 +77,12 @@ export function completeIn(input, onComplete) {
     const option = (word, place) =>
       el(
         "li",
-        { id: `${list.id}-${place}`, role: "option", "aria-selected": `${place === active}`, onclick: () => take(place) },
+        {
+          id: `${list.id}-${place}`,
+          role: "option",
+          "aria-selected": `${place === active}`,
+          onclick: () => take(place),
+        },
         el("span", {}, word.spelling),
         el("span", { class: "quiet" }, remarkOn(word)),
       );
@@ -88,7 +101,9 @@ export function completeIn(input, onComplete) {
     onComplete();
   };
 
-  input.addEventListener("input", () => offer(completionsOf(input.value.slice(0, input.selectionStart))));
+  input.addEventListener("input", () =>
+    offer(completionsOf(input.value.slice(0, input.selectionStart))),
+  );
   input.addEventListener("blur", () => offer());
   input.addEventListener("keydown", (event) => {
     const { length } = found.options;
@@ -109,7 +124,12 @@ export function completeIn(input, onComplete) {
     else if (event.key === "Enter") offer();
   });
   list.onpointerdown = (event) => event.preventDefault(); // The box keeps the focus.
-  Object.assign(input, { role: "combobox", autocomplete: "off", autocapitalize: "off", spellcheck: false });
+  Object.assign(input, {
+    role: "combobox",
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: false,
+  });
   input.setAttribute("aria-controls", list.id);
   const holder = el("span", { class: "completing" });
   input.replaceWith(holder);

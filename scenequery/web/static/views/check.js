@@ -20,20 +20,30 @@ export class Check extends Interview {
     $("check-search").href = linkTo({ ...this.parameters, view: null });
     const ranges = Object.keys(FIGURES).filter((figure) => forecast[`${figure}_interval`]);
     const reason = forecast.reason && el("p", { class: "quiet" }, forecast.reason);
-    $("ranges").replaceChildren(reason || "", ...ranges.map((figure) => rangeBar(figure, forecast, unchecked)));
+    $("ranges").replaceChildren(
+      reason || "",
+      ...ranges.map((figure) => rangeBar(figure, forecast, unchecked)),
+    );
   }
 }
 
 /** The range as it is now, over what it was before any answer. */
 function rangeBar(figure, ...forecasts) {
   const [now, first] = forecasts.map((forecast) => forecast[`${figure}_interval`]);
-  const bar = ([low, high], name) => el("rect", { class: name, x: low, width: Math.max(high - low, 0.004), height: 1 });
-  const was = first && percentRange(first) !== percentRange(now) && `Before checking: ${percentRange(first)}`;
+  const bar = ([low, high], name) =>
+    el("rect", { class: name, x: low, width: Math.max(high - low, 0.004), height: 1 });
+  const was =
+    first && percentRange(first) !== percentRange(now) && `Before checking: ${percentRange(first)}`;
   return el(
     "div",
     { class: "range" },
     el("p", {}, el("b", {}, percentRange(now)), ` ${FIGURES[figure]}`),
-    el("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, first && bar(first, "first"), bar(now, "now")),
+    el(
+      "svg",
+      { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+      first && bar(first, "first"),
+      bar(now, "now"),
+    ),
     el("small", { class: "quiet" }, was || "\u00a0"),
   );
 }

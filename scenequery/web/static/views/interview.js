@@ -5,13 +5,14 @@ import { counted, el, listed, say } from "../dom.js";
 import { choose } from "../parts/dialogs.js";
 import { Gallery } from "../parts/gallery.js";
 import { Gate } from "../parts/gate.js";
-import { resumeLargeView } from "../parts/large.js";
+
 import { overlay, stage } from "../parts/photo.js";
 import { linkTo } from "../route.js";
 import { status } from "../status.js";
 import { View } from "../view.js";
 
-export const example = (id) => id && el("img", { class: "example", alt: "The example", src: pictureOf({ id }) });
+export const example = (id) =>
+  id && el("img", { class: "example", alt: "The example", src: pictureOf({ id }) });
 
 /** A subclass has `heading()`, the nodes that put the question, and `drawFindings(reply)`. */
 export class Interview extends View {
@@ -26,11 +27,20 @@ export class Interview extends View {
     super(kind);
     this.path = `interviews/${kind}`;
     this.gallery = new Gallery(this.find(".gallery"), this, {
-      actions: (image) => [this.#verdict(image, true), this.#verdict(image, false), ...actions(image)],
+      actions: (image) => [
+        this.#verdict(image, true),
+        this.#verdict(image, false),
+        ...actions(image),
+      ],
     });
     const button = (label, action, looks = {}) => {
       const key = label[0];
-      const pressed = el("button", { "data-key": key.toLowerCase(), ...looks }, `${label} `, el("kbd", {}, key));
+      const pressed = el(
+        "button",
+        { "data-key": key.toLowerCase(), ...looks },
+        `${label} `,
+        el("kbd", {}, key),
+      );
       return this.#gate.guard(pressed, action);
     };
     const answer = (said) => () => this.#say(this.reply.question, said);
@@ -48,38 +58,40 @@ export class Interview extends View {
     return Boolean(this.parameters.q || this.parameters.like);
   }
 
-  open(parameters) {
+  clear() {
     this.#gate.shut();
     this.#show(null);
-    super.open(parameters);
   }
 
-  fetch(following) {
+  fetch() {
     if (!this.hasTopic) return call("GET", `${this.path}/saved`);
-    return call("GET", this.path, following ? this.#asItStands() : this.parameters);
+    return call("GET", this.path, this.following ? this.#asItStands() : this.parameters);
   }
 
   draw(reply) {
     this.#show(reply.saved ? "start" : "answer");
-    if (reply.saved) return this.find(".saved").replaceChildren(...reply.saved.map((one) => this.#entry(one)));
+    if (reply.saved)
+      return this.find(".saved").replaceChildren(...reply.saved.map((one) => this.#entry(one)));
     const { question, said, last } = reply;
     this.#title.replaceChildren(...this.heading().filter(Boolean));
     this.#stage.hidden = !question;
     this.#gate.show(question && overlay(stage(this.#stage, question)).firstChild);
     for (const button of this.#answers) button.disabled = !question;
     this.#undo.disabled = !last;
-    const again = question?.doubted && `You said ${said[question.id] ? "yes" : "no"} before. Is that right?`;
+    const again =
+      question?.doubted && `You said ${said[question.id] ? "yes" : "no"} before. Is that right?`;
     const nothing = status.indexing ? "Waiting for photos" : "Nothing is left to ask";
     this.#about.classList.toggle("again", Boolean(again));
-    say(this.#about, listed(again, counted(Object.keys(said).length, "answer"), question?.name ?? nothing));
+    say(
+      this.#about,
+      listed(again, counted(Object.keys(said).length, "answer"), question?.name ?? nothing),
+    );
     this.drawFindings(reply);
     this.gallery.show(reply.results);
   }
 
-  failed(mistake) {
-    if (mistake) this.#show(null);
-    this.#gate.show();
-    resumeLargeView();
+  drawMistake() {
+    this.clear();
   }
 
   #show(part) {
@@ -88,23 +100,34 @@ export class Interview extends View {
 
   #asItStands() {
     const { question, last } = this.reply ?? {};
-    return { ...this.parameters, length: this.gallery.length, asking: question?.id, after: last?.id };
+    return {
+      ...this.parameters,
+      length: this.gallery.length,
+      asking: question?.id,
+      after: last?.id,
+    };
   }
 
   #send(method, path, more = {}) {
     const parameters = { ...this.#asItStands(), ...more };
-    this.act(() => call(method, `${this.path}/${path}`, parameters));
+    return this.act(() => call(method, `${this.path}/${path}`, parameters));
   }
 
   #say({ id }, said) {
-    this.#send("POST", "steps", { image: id, said });
+    return this.#send("POST", "steps", { image: id, said });
   }
 
   /** Pressing a photo's answer again takes it away. */
   #verdict(image, isYes) {
     const pressed = this.reply.said[image.id] === isYes;
     const [label, sign, said] = isYes ? ["Yes", "✓", "yes"] : ["No", "✕", "no"];
-    return { label, sign, pressed, key: said[0], act: () => this.#say(image, pressed ? "retract" : said) };
+    return {
+      label,
+      sign,
+      pressed,
+      key: said[0],
+      act: () => this.#say(image, pressed ? "retract" : said),
+    };
   }
 
   #entry({ parameters, yes, no, touched }) {
@@ -119,7 +142,12 @@ export class Interview extends View {
     return el(
       "li",
       {},
-      el("a", { href }, example(parameters.like), el("span", {}, name, el("small", { class: "quiet" }, about))),
+      el(
+        "a",
+        { href },
+        example(parameters.like),
+        el("span", {}, name, el("small", { class: "quiet" }, about)),
+      ),
       el("button", { class: "link", onclick: remove }, "Delete"),
     );
   }

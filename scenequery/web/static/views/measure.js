@@ -17,7 +17,9 @@ export class Measure extends View {
     };
     completeIn($("concepts"), submit);
     suggestIn($("measurable"), (word) => {
-      const named = $("concepts").value.split(",").map((name) => name.trim());
+      const named = $("concepts")
+        .value.split(",")
+        .map((name) => name.trim());
       $("concepts").value = [...new Set([...named, word])].filter(Boolean).join(", ");
       submit();
     });
@@ -44,16 +46,23 @@ export class Measure extends View {
     this.find(".start").hidden = Boolean(tables);
     this.find(".answer").hidden = !tables;
     if (!tables) return;
-    const cut = groups > tables[0].length ? [`The first ${tables[0].length} of ${groups} are shown. The CSV has all.`] : [];
+    const cut =
+      groups > tables[0].length
+        ? [`The first ${tables[0].length} of ${groups} are shown. The CSV has all.`]
+        : [];
     $("measure-notes").replaceChildren(...[...notes, ...cut].map((note) => el("li", {}, note)));
     $("tables").replaceChildren(...tables.map((rows) => table(rows, this.#asked.by)));
   }
 }
 
 function table(rows, by) {
-  const reach = Math.max(...rows.flatMap(({ mean, interval, spread }) => [mean, interval?.[1] ?? 0, spread.at(-1)]));
+  const reach = Math.max(
+    ...rows.flatMap(({ mean, interval, spread }) => [mean, interval?.[1] ?? 0, spread.at(-1)]),
+  );
   const scale = SCALES.find((end) => end >= reach);
-  const ticks = Array.from({ length: TICKS + 1 }, (_, tick) => el("span", {}, `${(scale * tick) / TICKS}%`));
+  const ticks = Array.from({ length: TICKS + 1 }, (_, tick) =>
+    el("span", {}, `${(scale * tick) / TICKS}%`),
+  );
   const titles = [by || "", "photos", "mean", "interval", el("div", { class: "ticks" }, ...ticks)];
   return el(
     "table",
@@ -66,9 +75,15 @@ function table(rows, by) {
 
 function line(row, by, scale) {
   const { group, concept, images, mean, interval } = row;
-  const href = linkTo({ q: [`${concept} >1%`, conditionFor(group, by)].filter(Boolean).join(", ") });
+  const href = linkTo({
+    q: [`${concept} >1%`, conditionFor(group, by)].filter(Boolean).join(", "),
+  });
   const name = group === "." ? "(the folder itself)" : group;
-  const cells = [images.toLocaleString(), `${mean.toFixed(1)}%`, interval?.map((end) => end.toFixed(1)).join("–")];
+  const cells = [
+    images.toLocaleString(),
+    `${mean.toFixed(1)}%`,
+    interval?.map((end) => end.toFixed(1)).join("–"),
+  ];
   return el(
     "tr",
     {},
@@ -84,10 +99,15 @@ function conditionFor(group, by) {
 
 function chart({ mean, interval, spread: [tenth, quarter, , threeQuarters, ninetieth] }, scale) {
   const at = (share) => `${(100 * share) / scale}%`;
-  const bar = (name, [low, high], y, height) => el("rect", { class: name, x: at(low), width: at(high - low), y, height });
+  const bar = (name, [low, high], y, height) =>
+    el("rect", { class: name, x: at(low), width: at(high - low), y, height });
   return el(
     "svg",
-    { height: 20, role: "img", "aria-label": `Half of the photos have ${quarter} to ${threeQuarters}%` },
+    {
+      height: 20,
+      role: "img",
+      "aria-label": `Half of the photos have ${quarter} to ${threeQuarters}%`,
+    },
     bar("spread", [tenth, ninetieth], 3, 14),
     bar("spread", [quarter, threeQuarters], 3, 14),
     interval && bar("mean", interval, 9, 2),

@@ -9,7 +9,10 @@ const SHELVES = { suggested: "Suggested", likely: "Yes or likely", yes: "Yes", n
 
 export class Refine extends Interview {
   #shelves = Object.keys(SHELVES).map((shelf) =>
-    el("button", { value: shelf, onclick: () => this.change({ ...this.parameters, shelf }, false) }),
+    el("button", {
+      value: shelf,
+      onclick: () => this.change({ ...this.parameters, shelf }, false),
+    }),
   );
 
   constructor() {
@@ -40,7 +43,10 @@ export class Refine extends Interview {
       const isOpen = button.value === (this.parameters.shelf ?? "suggested");
       const count = isOpen ? results.count : shelves[button.value];
       button.ariaPressed = isOpen;
-      button.replaceChildren(`${SHELVES[button.value]} `, el("span", { class: "quiet" }, count.toLocaleString()));
+      button.replaceChildren(
+        `${SHELVES[button.value]} `,
+        el("span", { class: "quiet" }, count.toLocaleString()),
+      );
     }
   }
 }

@@ -56,9 +56,12 @@ export class Search extends View {
     super.open(parameters);
   }
 
-  async fetch(following) {
+  async fetch() {
     const asked = this.parameters;
-    return { asked, ...(await call("GET", "search", { ...asked, length: following && this.#gallery.length })) };
+    return {
+      asked,
+      ...(await call("GET", "search", { ...asked, length: this.#gallery.length })),
+    };
   }
 
   draw(reply) {
@@ -68,7 +71,8 @@ export class Search extends View {
     const telling = notes.filter((note) => note !== `Read as: ${asked.q?.trim()}`);
     $("notes").replaceChildren(...telling.map((note) => el("li", {}, note)));
     $("answer-tools").hidden = $("query-options").hidden = !query;
-    for (const view of ["check", "refine"]) $(`${view}-answer`).href = linkTo({ ...asked, view, q: query });
+    for (const view of ["check", "refine"])
+      $(`${view}-answer`).href = linkTo({ ...asked, view, q: query });
     $("refine-answer").hidden = !results.count;
     $("trade-off").hidden = curve.length < 2;
     $("balance").hidden = asked.top == null;
@@ -78,9 +82,9 @@ export class Search extends View {
     this.#showTop();
   }
 
-  failed(mistake) {
+  drawMistake() {
     if (!this.reply) $("count").textContent = "";
-    if (mistake) this.#showTop();
+    this.#showTop();
   }
 
   #showTop() {
