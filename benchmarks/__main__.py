@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 
-from benchmarks import answering, indexing
+from benchmarks import answering, indexing, web
 from benchmarks.inputs import WORK
 
 SECTIONS = {
@@ -15,6 +15,7 @@ SECTIONS = {
     "searching": answering.searching,
     "feedback": answering.feedback,
     "teaching": answering.teaching,
+    "web": web.web,
     "scaling": indexing.scaling,
     "segmentation": indexing.segmentation,
 }

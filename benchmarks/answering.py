@@ -1,15 +1,7 @@
-"""Search, feedback and teaching, through each interface."""
+"""Search, feedback and teaching, through Python and the command line."""
 
 import itertools
-import json
-import re
 import shutil
-import subprocess
-import sys
-import urllib.parse
-import urllib.request
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
@@ -97,9 +89,6 @@ def _search(collection: scenequery.Collection) -> None:
         "command",
         command("measure", collection.folder, "sky", "--by", "year", *_options(collection)),
     )
-    with _server(collection) as call:
-        cost = timed(lambda: call("GET", "search", q=f"sky {next(lows)}-80%"), 21)
-        row(f"move a slider, {size}", "web", cost)
 
 
 def feedback() -> None:
@@ -121,18 +110,6 @@ def feedback() -> None:
             "command",
             command("similar", collection.folder, example, *_options(collection), repeats=3),
         )
-        with _server(collection) as call:
-            loop = call("POST", "loops", image=collection.catalogue.digests_of([7])[0].hex())[
-                "loop"
-            ]
-            pool = iter(call("POST", f"loops/{loop}/ask", count=9)["pool"])
-            cost = timed(
-                lambda loop=loop, pool=pool: call(
-                    "PUT", f"loops/{loop}/labels/{next(pool)['id']}", {"relevant": True}
-                ),
-                9,
-            )
-            row("one label", "web", cost)
 
 
 def _rounds(collection: scenequery.Collection, query: int) -> list[float]:
@@ -178,37 +155,7 @@ def teaching() -> None:
         "command",
         command("search", collection.folder, "my lawn >20%", *_options(collection), repeats=3),
     )
-    with _server(collection) as call:
-        images = iter(digest.hex() for digest in collection.catalogue.digests_of(range(5)))
-        blank = {"patches": [False] * 100}
-        row(
-            "save a painting, get the next",
-            "web",
-            timed(lambda: call("PUT", f"lesson/{next(images)}", blank, concept="my lawn"), 5),
-        )
 
 
 def _options(collection: scenequery.Collection) -> tuple[object, ...]:
     return "--no-update", "--index", collection.index.store.directory
-
-
-@contextmanager
-def _server(collection: scenequery.Collection) -> Iterator[Callable[..., dict]]:
-    arguments = ["serve", collection.folder, "--port", 0, *_options(collection)]
-    started = [sys.executable, "-m", "scenequery", *map(str, arguments)]
-    with subprocess.Popen(started, stderr=subprocess.PIPE, text=True) as process:
-        address = re.search(r"http://127\.0\.0\.1:\d+/", process.stderr.readline())[0]
-
-        def call(method: str, path: str, body: dict | None = None, **parameters: object) -> dict:
-            url = f"{address}api/{path}?{urllib.parse.urlencode(parameters)}"
-            content = body and json.dumps(body).encode()
-            headers = {"Content-Type": "application/json"}
-            with urllib.request.urlopen(
-                urllib.request.Request(url, content, headers, method=method)
-            ) as reply:
-                return json.load(reply)
-
-        try:
-            yield call
-        finally:
-            process.terminate()
