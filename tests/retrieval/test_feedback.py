@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from scenes import FLOWERS, mask_of
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import average_precision_score
 from sklearn.svm import SVC
 
@@ -10,6 +11,8 @@ import scenequery
 from scenequery import FeedbackLoop, SceneQueryError
 from scenequery.features.packing import pack_embeddings
 from scenequery.retrieval.feedback import published
+from scenequery.retrieval.feedback.doubt import left_out
+from scenequery.retrieval.feedback.rejections import without_positives
 from scenequery.retrieval.feedback.rounds import Evidence, as_points
 from scenequery.retrieval.feedback.strategies import STRATEGIES, make_strategy
 
@@ -62,6 +65,31 @@ def test_the_fast_decision_function_is_scikit_learns():
     np.testing.assert_allclose(
         published._svm(embeddings, points, relevant[:30]), expected, atol=1e-3
     )
+
+
+def test_leaving_one_out_agrees_with_fitting_again():
+    embeddings, labels = clusters(12, classes=2)
+    points, targets = as_points(embeddings).astype(float), labels * 2.0 - 1
+    expected = [
+        KernelRidge(alpha=0.6).fit(points[rest], targets[rest]).predict(points[~rest])[0]
+        for rest in ~np.eye(12, dtype=bool)
+    ]
+    np.testing.assert_allclose(left_out(points @ points.T, targets, 0.6), expected)
+
+
+@pytest.mark.parametrize("leading", [60, 1500])
+def test_nos_alone_push_their_kind_down_and_the_questions_try_others(leading):
+    random, kinds = np.random.default_rng(0), np.r_[np.zeros(leading, int), 1 + np.arange(300) % 9]
+    noise = random.normal(0, 0.6, (len(kinds), 128))
+    embeddings = pack_embeddings(random.normal(size=(10, 128))[kinds] + noise)
+    unlabelled = np.arange(len(kinds)) >= 24
+    evidence = Evidence(embeddings[:24], np.zeros(24, bool), unlabelled, queries=0)
+    current = without_positives(embeddings, evidence)
+    order = np.argsort(-current.ranks)
+    assert kinds[order[:48]].all() and np.abs(current.ranks).max() <= 1
+    assert len(set(kinds[current.ask(8, unlabelled)]) - {0}) >= 7
+    if leading < 300:
+        assert np.corrcoef(order[kinds[order] > 0], np.arange(300))[0, 1] > 0.8
 
 
 def test_the_query_is_left_out_and_labelled_images_are_kept(collection):

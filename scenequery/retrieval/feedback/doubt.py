@@ -23,7 +23,10 @@ def doubts(kernel: np.ndarray, evidence: Evidence, settings: Settings) -> np.nda
     expected = prior + left_out(kernel, signs - prior, settings.doubt_noise)
     odds = SLIP_RATE / (1 - SLIP_RATE) * np.exp(-settings.doubt_slope * signs * expected)
     chance = np.minimum(odds / (1 + odds), MOST_DOUBT)
-    return np.where(evidence.trusted | (chance < settings.least_doubt), 0, chance)
+    chance[evidence.trusted | (chance < settings.least_doubt)] = 0
+    if chance[evidence.relevant].all():  # Nos alone do not say what is wanted in their place.
+        chance[evidence.relevant] = 0
+    return chance
 
 
 def left_out(kernel: np.ndarray, targets: np.ndarray, noise: float) -> np.ndarray:

@@ -17,11 +17,12 @@ from scenequery.retrieval.feedback.shortlist import SHORTLIST, Shortlist, shortl
 WATCHED = 100
 """Another shortlist is drawn when a tenth of this many best-ranked images lie outside the first."""
 
-# The kernel's three parts. The linear one lets a rare class reach positives outside its cluster.
+# The kernel's parts sum to 1. The linear one lets a rare class reach positives in other clusters.
 LINEAR_SHARE, PLAIN_SHARE, GRAPH_SHARE = 0.3, 0.28, 0.42
 PLAIN_SHARPNESS = 1.5
 
 CONSIDERED = 128
+USUAL_DEVIATION = 0.7
 
 
 class GraphStrategy:
@@ -99,7 +100,9 @@ class _Process:
         settings = self.settings
         sought = settings.asked_score + self._scarcity * settings.scarce_asked_score
         variety = settings.variety + self._scarcity * settings.scarce_variety
-        uncertainty = np.cosh((self.scores - sought) / settings.asked_width) ** -2.0
+        deviation = np.sqrt((1 - (self._gain * self._across).sum(axis=1)).clip(min=0))
+        hoped = self.scores + self._scarcity * settings.scarce_hope * (deviation - USUAL_DEVIATION)
+        uncertainty = np.cosh((hoped - sought) / settings.asked_width) ** -2.0
         pool = best_rows(uncertainty, max(count, CONSIDERED), allowed[self.rows])
         vectors = self.shortlist.plain[pool], self.shortlist.smooth[pool]
         covariance = _kernel(vectors, vectors) - self._gain[pool] @ self._across[pool].T

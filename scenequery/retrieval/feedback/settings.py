@@ -18,14 +18,16 @@ class Settings:
     """How strongly a question is avoided when an earlier one would settle it."""
 
     # Once Nos outnumber Yeses, the matches left are few and lie among rejected images. So Nos
-    # count for less, likeness to the Yeses for more, and questions go to the likeliest.
-    scarce_from: float = 4.0
+    # count for less, likeness to the Yeses for more, and questions go to what could still match.
+    scarce_from: float = 2.0
     scarce_over: float = 8.0
-    """Scarcity rises from 0 to 1 over this many further Nos, and scales the next four."""
-    scarce_noise: float = 0.6
+    """Scarcity rises from 0 to 1 over this many further Nos, and scales the next five."""
+    scarce_noise: float = 1.6
     scarce_pull: float = 0.5
-    scarce_asked_score: float = 0.2
-    scarce_variety: float = -2.0
+    scarce_asked_score: float = 0.1
+    scarce_variety: float = -1.0
+    scarce_hope: float = 0.6
+    """How much of its standard deviation is added to an image's score, in choosing questions."""
 
     doubt_noise: float = 0.6
     doubt_slope: float = 6.0
