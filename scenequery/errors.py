@@ -11,6 +11,14 @@ class UnreachableMinimumError(SceneQueryError):
     """No selection reaches the precision or recall that was asked for."""
 
 
+class UnknownConceptError(SceneQueryError):
+    """A name that is no word of the model's, and has not been taught. `nearest` may be a typo's."""
+
+    def __init__(self, message: str, name: str = "", nearest: str | None = None) -> None:
+        super().__init__(message)
+        self.name, self.nearest = name, nearest
+
+
 class UnreadableImageError(SceneQueryError):
     """A file is not an image that can be decoded within the limits."""
 

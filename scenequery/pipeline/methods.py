@@ -38,6 +38,8 @@ class Selection:
     plan: dict[str, Any] = field(default_factory=dict)
     outlook: Outlook | None = None
     questions: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    obstacle: str | None = None
+    """What the calibrated method lacks for a forecast."""
 
 
 def select_calibrated(
@@ -63,7 +65,7 @@ def select_calibrated(
     if goal.min_precision or goal.min_recall:
         raise UnreachableMinimumError(f"A minimum cannot be promised. {reason}")
     rows = outlook.ranking.order[: outlook.guess(goal) if top is None else top]
-    return Selection(rows, Forecast(None, None, reason=reason), questions=questions)
+    return Selection(rows, Forecast(None, None, reason=reason), {}, None, questions, obstacle)
 
 
 def select_by_paper(

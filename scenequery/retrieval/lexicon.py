@@ -6,7 +6,7 @@ import unicodedata
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from scenequery.errors import SceneQueryError
+from scenequery.errors import SceneQueryError, UnknownConceptError
 
 LONGEST_NAME = 500
 MOST_LISTED = 40
@@ -60,11 +60,12 @@ class Lexicon:
         return list(dict.fromkeys(self._meanings[spelling] for spelling in spellings))[:count]
 
     def unknown(self, name: str) -> SceneQueryError:
-        advice = _suggestion(self.nearest(name, 1)) or (
+        advice = _suggestion(close := self.nearest(name, 1)) or (
             " To add it, paint it in `scenequery serve`, or train it by name with "
             f'`scenequery train FOLDER --words "{name}" -o MODEL`.'
         )
-        return SceneQueryError(f"Unknown concept {name!r}.{advice} {self.listing()}")
+        message = f"Unknown concept {name!r}.{advice} {self.listing()}"
+        return UnknownConceptError(message, name, *close)
 
     def listing(self) -> str:
         if len(self.names) > MOST_LISTED:

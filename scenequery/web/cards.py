@@ -1,13 +1,17 @@
 """Images and answers as the page wants them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from scenequery.detectors.maps import LEVELS
 from scenequery.pipeline.index.catalogue import Catalogue
+from scenequery.pipeline.photos.tiles import split_tile
 from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.results import Likeness, Results
+from scenequery.retrieval.calibrated.calibration import LEAST_IMAGES
+from scenequery.retrieval.calibrated.outlook import Forecast
 from scenequery.retrieval.estimates import FULL
 from scenequery.retrieval.facts import Period
 from scenequery.retrieval.query import Either, Query, Term, conjuncts, printed, terms_of
@@ -27,7 +31,7 @@ def cards(catalogue: Catalogue, rows: np.ndarray | list[int]) -> list[Card]:
     return [
         {
             "id": digest.hex(),
-            "name": name,
+            "name": _shown_name(name),
             "aspect": round(box.width / box.height, 3) if box.height else None,
             "taken": None if day == "NaT" else day,
         }
@@ -65,6 +69,7 @@ def conditions(answer: Answer) -> list[list[dict[str, Any]]]:
 
     def choice(part: Query, alone: bool) -> dict[str, Any]:
         described: dict[str, Any] = {"text": printed(part, outermost=False)}
+        described["isCertain"] = not terms_of(part)
         if isinstance(part, Period) and alone:
             return described | {"relation": part.relation, "date": part.date}
         if not isinstance(part, Term):
@@ -86,6 +91,15 @@ def conditions(answer: Answer) -> list[list[dict[str, Any]]]:
     ]
 
 
+def forecast(answer: Answer) -> Forecast:
+    """With the page's remedies for a missing one, in place of the command line's."""
+    if (obstacle := answer.selection.obstacle) is None:
+        return answer.forecast
+    paint = ", or paint more random ones in Teach" if answer.plan["taught"] else ""
+    reason = f"No forecast yet: {obstacle}. Check {LEAST_IMAGES} photos{paint}."
+    return replace(answer.forecast, reason=reason)
+
+
 def curve(answer: Answer) -> list[list[float]]:
     """Points of (images, precision, recall), spread evenly along the forecast's curve."""
     if (outlook := answer.outlook) is None or answer.plan["distinct"]:
@@ -94,3 +108,8 @@ def curve(answer: Answer) -> list[list[float]]:
     travelled = np.append(0, steps.cumsum())
     stops = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], CURVE_POINTS)))
     return np.transpose([outlook.cuts, outlook.precision, outlook.recall])[stops].round(4).tolist()
+
+
+def _shown_name(name: str) -> str:
+    file, box = split_tile(name)
+    return f"{file} at {box.x}, {box.y}" if box else name

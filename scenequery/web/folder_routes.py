@@ -22,6 +22,7 @@ router = APIRouter()
 
 SIDES = {"small": 480, "large": 1600}
 SAMPLE = 240
+MOST_TAUGHT = 4
 MOST_SKIPPED = 1000
 
 
@@ -39,6 +40,7 @@ async def status(space: Space) -> Response:
             "indexing": work,
             "work": space.work,
             "error": follower.error,
+            "tiled": bool(space.collection.index.tile),
             "regions": list(REGIONS),
             "secondLook": model.name != "accurate",
             "state": space.state(catalogue),
@@ -67,6 +69,8 @@ def words(space: Space) -> Response:
             collection.catalogue,
         )
         names = collection.lexicon.names
+        lessons = (collection.teach(name).status for name in reversed(taught))
+        taught_here = [lesson.concept for lesson in lessons if lesson.painted > lesson.elsewhere]
     # The same contents stay in the sample as the folder grows.
     keys = catalogue.content_keys
     rows = np.argpartition(keys, SAMPLE)[:SAMPLE] if len(keys) > SAMPLE else range(len(keys))
@@ -80,7 +84,7 @@ def words(space: Space) -> Response:
                 for n in names
             ],
             "synonyms": list(model.synonyms.items()),
-            "suggested": list(dict.fromkeys([*taught, *common])),
+            "suggested": list(dict.fromkeys([*taught_here[:MOST_TAUGHT], *common])),
         }
     )
 

@@ -8,10 +8,15 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from scenequery.pipeline.search.interviews.check import Check
-from scenequery.pipeline.search.interviews.interview import Interview, Question, saved_interviews
-from scenequery.pipeline.search.interviews.refinement import Refinement, Shelf
+from scenequery.pipeline.search.interviews.interview import (
+    Interview,
+    Question,
+    Shelf,
+    saved_interviews,
+)
+from scenequery.pipeline.search.interviews.refinement import Refinement
 from scenequery.pipeline.teaching.answers import Topic
-from scenequery.web.cards import cards, first_page
+from scenequery.web.cards import cards, conditions, first_page, forecast
 from scenequery.web.replies import PAGE, Count, ImageId, PageLength, Space, csv_file, view
 from scenequery.web.search_routes import Asked
 from scenequery.web.workspace import row_of
@@ -59,19 +64,10 @@ class Sitting:
             question=question and cards(catalogue, [question.row])[0] | vars(question),
             said={digest.hex(): verdict for digest, verdict in interview.verdicts.items()},
             last=last and {"id": last.id, "said": last.said},
-            **self._findings(interview),
+            results=first_page(self.space, interview.shelf(self.shelf), self.length),
+            shelves=interview.sizes(),
+            **(_findings(interview) if isinstance(interview, Check) else {}),
         )
-
-    def _findings(self, interview: Check | Refinement) -> dict[str, Any]:
-        if isinstance(interview, Refinement):
-            results = first_page(self.space, interview.shelf(self.shelf), self.length)
-            return {"results": results, "shelves": interview.sizes()}
-        return {
-            "query": interview.answer.plan["query"],
-            "results": first_page(self.space, interview.answer, self.length),
-            "forecast": interview.answer.forecast,
-            "unchecked": interview.unchecked_answer.forecast,
-        }
 
 
 Page = Annotated[Sitting, Depends()]
@@ -133,6 +129,14 @@ async def upload(space: Space, request: Request, name: str = "the dropped file")
             return view(space, like=Refinement.from_upload(collection, name, content).topic.example)
 
     return await run_in_threadpool(begin, await request.body())
+
+
+def _findings(check: Check) -> dict[str, Any]:
+    return {
+        "conditions": conditions(check.answer),
+        "forecast": forecast(check.answer),
+        "unchecked": check.unchecked_answer.forecast,
+    }
 
 
 def _listed(interview: Interview) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from fastapi import Depends, Query, Request
 from pydantic import Field, StringConstraints
 from starlette.responses import Response
 
+from scenequery.errors import UnknownConceptError
 from scenequery.pipeline.spreadsheet import write_csv
 from scenequery.web.workspace import Workspace
 
@@ -37,6 +38,14 @@ def reply(content: object, status: int = 200) -> Response:
 def view(space: Workspace, **content: Any) -> Response:
     """All that one view shows, with the state that it was true for."""
     return reply(content | {"state": space.state(space.collection.catalogue)})
+
+
+def explained(error: Exception) -> str:
+    """An error's message, with the page's remedy where the command line has another."""
+    if not isinstance(error, UnknownConceptError):
+        return str(error)
+    remedy = f"Did you mean “{error.nearest}”?" if error.nearest else "You can add it in Teach."
+    return f"“{error.name}” is not a known word. {remedy}"
 
 
 def attachment(content: bytes, name: str, media_type: str) -> Response:

@@ -14,8 +14,8 @@ from scenequery.pipeline.search.interviews.check import Check
 from scenequery.pipeline.search.measuring import measure
 from scenequery.pipeline.search.results import Unranked
 from scenequery.pipeline.teaching.answers import Topic
-from scenequery.web.cards import conditions, curve, first_page
-from scenequery.web.replies import PAGE, Count, PageLength, Space, csv_file, view
+from scenequery.web.cards import conditions, curve, first_page, forecast
+from scenequery.web.replies import PAGE, Count, PageLength, Space, csv_file, explained, view
 
 router = APIRouter()
 
@@ -43,13 +43,13 @@ def search(space: Space, asked: Asked, length: PageLength = PAGE) -> Response:
         try:
             answer = Check(collection, asked, space.progress).answer
         except SceneQueryError as error:
-            return view(space, mistake=str(error))
+            return view(space, mistake=explained(error))
         return view(
             space,
             query=answer.plan["query"],
             conditions=conditions(answer),
             notes=answer.notes(),
-            forecast=answer.forecast,
+            forecast=forecast(answer),
             curve=curve(answer),
             results=first_page(space, answer, length),
         )
@@ -61,7 +61,7 @@ def means(space: Space, concepts: str, by: Grouping | None = None) -> Response:
         try:
             found = measure(collection, concepts, by=by, spread=True, progress=space.progress)
         except SceneQueryError as error:
-            return view(space, mistake=str(error))
+            return view(space, mistake=explained(error))
         groups = len(found.rows) // len(found.sums)
         tables = [found.rows[at : at + groups] for at in range(0, len(found.rows), groups)]
         shown = [rows[:MOST_ROWS] for rows in tables]

@@ -20,7 +20,7 @@ from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.workers import one_blas_thread
 from scenequery.web import folder_routes, interview_routes, search_routes, teach_routes
 from scenequery.web.guard import Guard
-from scenequery.web.replies import reply
+from scenequery.web.replies import explained, reply
 from scenequery.web.workspace import GoneError, Workspace
 
 HOST = "127.0.0.1"
@@ -89,4 +89,4 @@ def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return reply({"error": f"{first['loc'][-1]}: {first['msg']}"}, 422)
-    return reply({"error": str(error)}, 404 if isinstance(error, GoneError) else 400)
+    return reply({"error": explained(error)}, 404 if isinstance(error, GoneError) else 400)

@@ -46,7 +46,9 @@ def show(
         wanted = [bytes.fromhex(image)] if image else reversed(lesson.journal.drafts())
         skipped = [] if image else lesson.journal.skipped()
         offers = (_look(lesson, digest) for digest in wanted if digest not in skipped)
-        return _reply(space, lesson, next(filter(None, offers), None) or _next(lesson), length)
+        offer = next(filter(None, offers), None)
+        notice = "That photo has been edited or removed." if image and not offer else None
+        return _reply(space, lesson, offer or _next(lesson), length, notice)
 
 
 @router.post("/strokes")
@@ -125,9 +127,15 @@ def _next(lesson: Lesson) -> Offer | None:
     return None if lesson.status.wants_examples else lesson.offer()
 
 
-def _reply(space: Workspace, lesson: Lesson, offer: Offer | None, length: int = PAGE) -> Response:
+def _reply(
+    space: Workspace,
+    lesson: Lesson,
+    offer: Offer | None,
+    length: int = PAGE,
+    notice: str | None = None,
+) -> Response:
     collection, journal = space.collection, lesson.journal
-    content: dict[str, Any] = {"results": None, "offer": None}
+    content: dict[str, Any] = {"results": None, "offer": None, "notice": notice}
     if offer is None:
         content["results"] = first_page(space, _shuffled(collection), length)
     else:

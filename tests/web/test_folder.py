@@ -74,10 +74,10 @@ def test_starters_and_a_refinement_take_in_later_photos(held_up, page, tab, coll
     [digest] = collection.catalogue.digests_of([0])
     page.visit(view="refine", like=digest.hex()).press("n")
     teach = tab(page.address).visit(view="teach", concept="roses")
-    expect(page("#shelves button").first).to_have_text("Suggested 68")
+    expect(page(".shelves button").first).to_have_text("Suggested 68")
     asked = page.question()
     held_up.set()
-    expect(page("#shelves button").first).to_have_text("Suggested 80")
+    expect(page(".shelves button").first).to_have_text("Suggested 80")
     assert page.question() == asked
     expect(teach(".tile[data-name$='late.jpg']").first).to_be_attached()
     assert len({*teach.scroll_through(82)}) == len(teach.names()) == 82

@@ -75,10 +75,10 @@ def test_results_go_on_past_the_answered_and_can_be_exported(page, collection, e
     page(".tile").first.get_by_label("Yes").click()
     answers(page, 3)
     assert len({*page.scroll_through(66)} - {*asked}) == 66
-    page("#shelves >> text=Yes or likely").click()
+    page(".shelves >> text=Yes or likely").click()
     likely = page.settle().names()
     assert page.downloaded_names() == likely and sum(map(has_wall, likely)) > len(likely) / 2
-    page("#shelves [value=yes]").click()
+    page(".shelves [value=yes]").click()
     count = len(page.settle().names())
     page(".tile").first.get_by_label("Yes").click()
     expect(page(".tile")).to_have_count(count - 1)
@@ -134,6 +134,29 @@ def test_undo_leaves_no_trace_among_more_than_1200_photos(example, large, page, 
     assert page.question() == after_slip
 
 
+def test_the_order_of_conditions_does_not_matter_and_a_key_answers_for_a_focused_photo(page):
+    second = page.visit(view="refine", q="sky, grass").names()[1]
+    for key in ("g", "ArrowRight", "n"):
+        page.keyboard.press(key)
+    answers(page, 1)
+    assert page.visit(view="refine", q="grass, sky", shelf="no").names() == [second]
+
+
+def test_a_lost_example_leaves_the_way_to_the_others_open(page):
+    page.visit(view="refine", q="sky").press("n").visit(view="refine", like="0" * 32)
+    expect(page(".mistake")).to_contain_text("no longer in the folder")
+    expect(page(".saved a")).to_contain_text("sky")
+
+
+def test_a_photo_that_cannot_be_opened_waits_for_its_return(page, example):
+    page.route(pictures := "**/api/images/*size=large", lambda route: route.abort())
+    page.visit(**example).press("s").keyboard.press("y")
+    expect(page(".quiz .lost")).to_be_visible()
+    page.unroute(pictures)
+    answers(page.press("n"), 1)
+    expect(page(".shelves [value=yes]")).to_have_text("Yes 0")
+
+
 def test_a_skipped_photo_returns(page):
     page.visit(view="refine", q="sky >10%", top=3)
     skipped = page.question()
@@ -149,10 +172,10 @@ def test_an_answer_that_the_others_contradict_is_asked_again(page, example, has_
         answers(page, count)
     page.reload()
     expect(page(".quiz [role=status]")).to_contain_text(
-        f"You said no before. Is that right? · 7 answers · {slip}"
+        f"your No is unlike your other answers · 7 answers · {slip}"
     )
     page.press("y")
-    expect(page("#shelves [value=no]")).to_have_text("No 0")
+    expect(page(".shelves [value=no]")).to_have_text("No 0")
 
 
 def test_nothing_unseen_is_answered_or_undone(page, example):

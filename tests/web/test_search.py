@@ -44,10 +44,26 @@ def test_back_goes_to_the_search_before(page):
     assert page.settle().names() == first
 
 
+def test_back_closes_the_large_view_and_finds_the_place_again(page):
+    page.visit(q="sky 0-100%").scroll_through(70)
+    for leave in (page.go_back, page.locator("#large-actions >> text=More like this").click):
+        page(".open").last.click()
+        leave()
+        expect(page.locator("#large")).to_be_hidden()
+    expect(page(".quiz")).to_be_visible()
+    page.go_back()
+    expect(page(".open").nth(69)).to_be_in_viewport()
+
+
+def test_a_suggestion_adds_to_what_is_typed(page):
+    ask(page.visit(q="sky"), "gras, no brick wall")("#suggestions >> text=sky").click()
+    expect(page("#query")).to_have_value("gras, no brick wall, sky 5-100%")
+
+
 def test_a_bad_query_puts_the_old_answer_out_of_use(page):
     page.visit(q="sky 0-100%").scroll_through(70)
     ask(page, "skye")
-    expect(page(".mistake")).to_contain_text("nearest is 'sky'")
+    expect(page(".mistake")).to_contain_text("Did you mean “sky”?")
     expect(page(".mistake")).to_be_in_viewport()
     expect(page(".answer")).to_have_js_property("inert", True)
     expect(page(".answer")).to_have_css("opacity", "0.25")
@@ -149,7 +165,7 @@ def test_checking_narrows_the_ranges_and_is_kept(page, collection, held_out, tmp
         return int(high) - int(low)
 
     page.visit(q="sky 20-30%, grass").keyboard.press("c")
-    expect(page(".quiz h1")).to_contain_text("sky 20-30%")
+    expect(page(".quiz h1")).to_have_text(re.compile("have 20.30% sky, and any grass"))
     before = width()
     asked = page.settle().answer(
         lambda name: 0.2 <= (mask_of(held_out, name) == 0).mean() <= 0.3, 8
@@ -161,6 +177,9 @@ def test_checking_narrows_the_ranges_and_is_kept(page, collection, held_out, tmp
     expect(page("#notes")).to_contain_text("Took in 8 answers")
     page.visit(view="check")(".saved a").click()
     expect(page(".quiz [role=status]")).to_contain_text("8 answers")
+    page(".shelves [value=no]").click()
+    page.settle()(".tile").first.get_by_label("No").click()
+    expect(page(".quiz [role=status]")).to_contain_text("7 answers")
 
 
 def test_measure_gives_the_commands_figures(page, collection, photos, model):

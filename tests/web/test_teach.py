@@ -177,6 +177,15 @@ def test_a_fast_drag_and_the_keys_paint_and_a_right_click_does_not(page, first):
     shows(page, 13)
 
 
+def test_saving_in_the_middle_of_a_stroke_keeps_it(page, lesson, first):
+    patch(page.visit(**first), 0).click()
+    patch(page, 10).hover()
+    page.mouse.down()
+    patch(page, 19).hover()
+    page.press("Enter").mouse.up()
+    assert saved(lesson) == [11] and not page.settle()("text=not saved").count()
+
+
 def test_a_held_key_or_a_double_click_saves_one_painting(page, lesson, first):
     def is_ready():
         expect(page("#save")).to_have_attribute("aria-disabled", "false")

@@ -148,7 +148,8 @@ class Answer(Results):
         if unseen := self.catalogue.unseen:
             notes.append(f"Left out {unseen:,} images that this model has not indexed yet.")
         if said := self.plan["answers"]:
-            notes.append(f"Took in {len(said) - len(self.unplaced):,} answers.")
+            count = len(said) - len(self.unplaced)
+            notes.append(f"Took in {count:,} answer{'s' * (count != 1)}.")
         if strangers := self.unplaced:
             notes.append(
                 f"{len(strangers):,} more are about no image here, such as {strangers[0]}."

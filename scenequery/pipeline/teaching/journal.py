@@ -14,6 +14,8 @@ from scenequery.pipeline.teaching.paintings import Painting, put_painting
 SKIP_SECONDS = 3600
 
 Kind = Literal["stroke", "save", "removal", "skip"]
+UNSAVED = ("stroke", "skip")
+"""These change no painting."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Journal:
                 "INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
                 (self.concept, self._folder, *row, time.time()),
             )
-            self._change(connection, edit, edit.before, edit.after)
+            self._put(connection, edit, edit.after)
 
     def to_undo(self) -> Edit | None:
         found = self._edits("folder = ? AND NOT undone ORDER BY id DESC LIMIT 1", self._folder)
@@ -83,22 +85,27 @@ class Journal:
         return {edit.digest: edit.path for edit in self._edits("TRUE GROUP BY digest")}
 
     def _turn(self, edit: Edit, old: bytes | None, new: bytes | None) -> None:
+        """An edit that another folder's has overtaken is dropped, so that it bars no other."""
         with self.file.writing() as connection:
-            connection.execute("UPDATE edits SET undone = NOT undone WHERE id = ?", (edit.id,))
-            self._change(connection, edit, old, new)
+            if edit.kind in UNSAVED or self._saved(connection, edit) == old:
+                connection.execute("UPDATE edits SET undone = NOT undone WHERE id = ?", (edit.id,))
+                return self._put(connection, edit, new)
+            connection.execute("DELETE FROM edits WHERE id = ?", (edit.id,))
+        raise SceneQueryError(f"{edit.path} has been painted from another folder since, and stays.")
 
-    def _change(
-        self, connection: sqlite3.Connection, edit: Edit, old: bytes | None, new: bytes | None
-    ) -> None:
-        if edit.kind in ("stroke", "skip"):
+    def _saved(self, connection: sqlite3.Connection, edit: Edit) -> bytes | None:
+        query = "SELECT max(patches) FROM paintings WHERE concept = ? AND digest = ?"
+        return connection.execute(query, (self.concept, edit.digest)).fetchone()[0]
+
+    def _put(self, connection: sqlite3.Connection, edit: Edit, patches: bytes | None) -> None:
+        if edit.kind in UNSAVED:
             return
-        where, key = "FROM paintings WHERE concept = ? AND digest = ?", (self.concept, edit.digest)
-        if connection.execute(f"SELECT max(patches) {where}", key).fetchone() != (old,):
-            raise SceneQueryError(f"{edit.path} has been painted from another folder since.")
-        if new is None:
-            connection.execute(f"DELETE {where}", key)
+        if patches is None:
+            delete = "DELETE FROM paintings WHERE concept = ? AND digest = ?"
+            connection.execute(delete, (self.concept, edit.digest))
         else:
-            put_painting(connection, self.concept, Painting(edit.digest, new, edit.fair, edit.path))
+            painting = Painting(edit.digest, patches, edit.fair, edit.path)
+            put_painting(connection, self.concept, painting)
 
     def _edits(self, condition: str, *values: object) -> list[Edit]:
         columns = "kind, digest, path, fair, before, after, id"

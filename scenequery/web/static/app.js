@@ -4,7 +4,7 @@ import { $ } from "./dom.js";
 import "./keys.js";
 import { closeDialogs } from "./parts/dialogs.js";
 import { refreshWords } from "./parts/words.js";
-import { current, remember } from "./route.js";
+import { current, listen, remember } from "./route.js";
 import { follow, status } from "./status.js";
 import { Check } from "./views/check.js";
 import { Measure } from "./views/measure.js";
@@ -53,5 +53,5 @@ $("changed").onclick = () => {
   shown.load({ quietly: true });
 };
 $("show-keys").onclick = () => $("keys").showModal();
-addEventListener("popstate", () => shown && route());
+listen(() => shown && route(), closeDialogs);
 follow(keepUp);

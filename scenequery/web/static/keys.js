@@ -32,13 +32,20 @@ addEventListener("keydown", (event) => {
     return (control || pressesFocused) && event.preventDefault();
   if (!control || (pressesFocused && !target.closest(".brush"))) return;
   event.preventDefault();
-  if (control.matches("input")) control.select();
+  const tile = control.closest("figcaption")?.parentElement.getBoundingClientRect();
+  if (tile && (tile.top < 0 || tile.bottom > innerHeight))
+    control.closest(".tile").scrollIntoView({ block: "center" });
+  else if (control.matches("input")) control.select();
   else if (control.matches(".open")) control.focus();
   else control.click();
 });
 
-// After a click, Enter should not press that button again.
+// After a click, keys are for the view again, and not for that button or for a tile.
 addEventListener(
   "click",
-  ({ target, detail }) => detail && target.closest(".controls button")?.blur(),
+  ({ detail }) => {
+    if (detail && document.activeElement.matches(".controls button, .tile *"))
+      document.activeElement.blur();
+  },
+  { capture: true },
 );

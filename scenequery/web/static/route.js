@@ -2,6 +2,8 @@
 
 import { address } from "./api.js";
 
+let here, visited;
+
 export const current = () => Object.fromEntries(new URLSearchParams(location.search));
 
 export const linkTo = (parameters) => address("/", parameters);
@@ -17,20 +19,33 @@ export function note(parameters, anew = false) {
   if (parameters.view === current().view) record(linkTo(parameters), anew);
 }
 
+/** Makes a step for Back that only takes away what now covers the view. */
+export const cover = () => history.pushState({ covered: true }, "");
+
+export const uncover = () => history.state?.covered && history.back();
+
+/** `onVisit` follows every change of the address that a view did not make itself. */
+export function listen(onVisit, onUncover) {
+  visited = onVisit;
+  addEventListener("popstate", () => (linkTo(current()) === here ? onUncover() : onVisit()));
+  uncover();
+}
+
 function visit(target) {
   record(target, true);
   scrollTo(0, 0);
-  dispatchEvent(new PopStateEvent("popstate"));
+  visited();
 }
 
 function record(target, anew) {
   if (target === linkTo(current())) return;
-  history[anew ? "pushState" : "replaceState"](null, "", target);
+  history[anew && !history.state?.covered ? "pushState" : "replaceState"](null, "", target);
   remember();
 }
 
 export function remember() {
-  sessionStorage.setItem(current().view ?? "search", linkTo(current()));
+  here = linkTo(current());
+  sessionStorage.setItem(current().view ?? "search", here);
   for (const tab of document.querySelectorAll("nav a")) tab.href = lastIn(tab.dataset.view);
 }
 

@@ -31,6 +31,8 @@ export function complain(error) {
   fading = setTimeout(say, PROBLEM_MILLISECONDS, $("problem"), null);
 }
 
+export const photos = (count) => counted(count, status.tiled ? "tile" : "photo");
+
 /** A title and a sentence for a folder that has no photo to show. */
 export function whyEmpty() {
   if (status.indexing) return ["Indexing…", "Photos appear here as they become ready."];
@@ -49,11 +51,7 @@ function draw({ folder, images, skipped, indexing, work, error }) {
   $("folder").title = folder;
   say(
     $("folder"),
-    listed(
-      indexing && progressOf(indexing),
-      counted(images, "photo"),
-      folder.split(/[\\/]/).at(-2),
-    ),
+    listed(indexing && progressOf(indexing), photos(images), folder.split(/[\\/]/).at(-2)),
   );
   say($("show-skipped"), skipped && `${skipped.toLocaleString()} unreadable`);
   $("indexing-problem").hidden = !error;

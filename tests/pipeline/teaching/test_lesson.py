@@ -189,6 +189,7 @@ def test_undo_does_not_wipe_what_another_folder_has_painted_since(collection, mo
     with pytest.raises(SceneQueryError, match="from another folder since"):
         collection.teach("flowers").journal.undo()
     assert [p.mask.sum() for p in collection.teach("flowers").paintings] == [20]
+    assert collection.teach("flowers").journal.to_undo() is None
 
 
 def test_a_zipped_export_is_a_dataset_with_or_without_its_folder(lesson, tmp_path, monkeypatch):

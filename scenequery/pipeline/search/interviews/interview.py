@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.teaching.answers import AnswerStore, Said, Step, Topic
@@ -10,6 +11,8 @@ from scenequery.pipeline.teaching.answers import AnswerStore, Said, Step, Topic
 SKIPPED_FOR = 24
 """A skipped image comes back after so many steps, or when nothing else is left."""
 VERDICTS = {"yes": True, "no": False, "retract": None}
+
+Shelf = Literal["suggested", "likely", "yes", "no"]
 
 
 @dataclass(frozen=True)

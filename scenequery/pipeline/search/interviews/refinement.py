@@ -1,8 +1,8 @@
 """Refining by example: a feedback loop that is replayed from its kept answers."""
 
+from dataclasses import replace
 from functools import cached_property
 from io import BytesIO
-from typing import Literal
 
 import numpy as np
 import xxhash
@@ -12,8 +12,8 @@ from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.search.feedback.examples import Example, current_example, describe_example
 from scenequery.pipeline.search.feedback.loop import FeedbackLoop
-from scenequery.pipeline.search.interviews.check import Check
-from scenequery.pipeline.search.interviews.interview import VERDICTS, Interview, Question
+from scenequery.pipeline.search.interviews.check import Check, standard_form
+from scenequery.pipeline.search.interviews.interview import VERDICTS, Interview, Question, Shelf
 from scenequery.pipeline.search.results import Likeness
 from scenequery.pipeline.teaching.answers import KeptExample, Said, Topic
 from scenequery.retrieval.feedback.rounds import best_rows
@@ -23,10 +23,12 @@ DOUBT_EVERY = 4
 MOST_SUGGESTED = 20_000
 PICTURE_SIDE = 420
 
-Shelf = Literal["suggested", "likely", "yes", "no"]
-
 
 class Refinement(Interview):
+    def __init__(self, collection: Collection, topic: Topic) -> None:
+        query = topic.query and standard_form(topic.query, collection)
+        super().__init__(collection, replace(topic, query=query))
+
     @classmethod
     def from_upload(cls, collection: Collection, name: str, content: bytes) -> "Refinement":
         """Begin from a file's content. Only its embedding and a small picture are kept."""

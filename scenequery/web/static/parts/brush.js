@@ -16,7 +16,7 @@ export class Brush {
     this.root.onpointermove = (event) =>
       event.pointerId === this.#stroke?.pointer && this.#drag(event);
     this.root.onlostpointercapture = (event) =>
-      event.pointerId === this.#stroke?.pointer && this.#end();
+      event.pointerId === this.#stroke?.pointer && this.finish();
     this.root.oncontextmenu = (event) => event.preventDefault();
     addEventListener("keydown", (event) => this.#press(event), { capture: true });
   }
@@ -39,7 +39,15 @@ export class Brush {
     this.#cells.forEach((cell, at) => (cell.ariaPressed = mask[at] === "1"));
   }
 
+  /** Ends the stroke that is under way, if one is. */
+  finish() {
+    const before = this.#stroke?.before ?? this.mask;
+    this.#stroke = null;
+    if (this.mask !== before) this.onStroke(before, this.mask);
+  }
+
   clear() {
+    this.finish();
     this.#change(() => this.show("0".repeat(this.#cells.length)));
   }
 
@@ -85,12 +93,6 @@ export class Brush {
         cells[row * side + column].ariaPressed = stroke.fills;
     }
     Object.assign(stroke, { x, y });
-  }
-
-  #end() {
-    const { before } = this.#stroke;
-    this.#stroke = null;
-    if (this.mask !== before) this.onStroke(before, this.mask);
   }
 
   #press(event) {

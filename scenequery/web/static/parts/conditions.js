@@ -8,10 +8,10 @@ import { completeIn } from "./words.js";
 const DAY = /^\d{4}-\d\d-\d\d$/;
 const RELATIONS = ["after", "before"];
 
-const textOf = ({ text, words, amount, region }) =>
+export const textOf = ({ text, words, amount, region }) =>
   words ? `${words} ${amount}${region ? ` in the ${region}` : ""}` : text;
 
-const newTerm = (words) => ({ words, amount: "5-100%", range: [5, 100], region: null });
+export const newTerm = (words) => ({ words, amount: "5-100%", range: [5, 100], region: null });
 
 export class Conditions {
   /** All of these must hold. Each is a list of choices, of which one must. */
@@ -44,12 +44,6 @@ export class Conditions {
       $("conditions"),
       this.#cards.map(({ root }) => root),
     );
-  }
-
-  add(word) {
-    if (this.#all.flat().some(({ words }) => words === word)) return;
-    this.#all.push([newTerm(word)]);
-    this.#edited();
   }
 
   #dated(wanted) {

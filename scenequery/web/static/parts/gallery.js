@@ -28,6 +28,8 @@ export class Gallery {
   constructor(root, view, { actions = () => [], open = (image) => openLargeView(this, image) }) {
     Object.assign(this, { view, actions, open });
     root.append(this.#grid, this.#end);
+    // Only the keyboard moves the focus here, since Y and N then answer for that photo.
+    this.#grid.onmousedown = (event) => event.preventDefault();
     this.#grid.onkeydown = (event) => this.#move(event);
     this.#grid.addEventListener("focusin", ({ target }) => this.#setStop(target.closest(".tile")));
   }
@@ -115,9 +117,8 @@ export class Gallery {
         "aria-pressed": pressed?.toString(),
         hidden: !sign,
       };
-      // Y and N are for the question, wherever the focus is.
-      const ownKey = pressed === undefined && key;
-      return el("button", { ...looks, tabindex: -1, "data-key": ownKey, onclick }, sign);
+
+      return el("button", { ...looks, tabindex: -1, "data-key": key, onclick }, sign);
     };
     frame.onclick = ({ detail }) => detail < 2 && this.open(image);
     frame.title = listed(image.name, sharesOf(image), judgementOf(image));
@@ -152,6 +153,7 @@ export class Gallery {
       )[0];
     };
     const step = {
+      Escape: () => event.target.blur(),
       ArrowLeft: () => from.previousSibling,
       ArrowRight: () => from.nextSibling,
       ArrowUp: () => across(tiles.slice(0, tiles.indexOf(from)).reverse()),

@@ -1,16 +1,19 @@
 // One photo of a gallery, as large as the window allows.
 
 import { $, el, listed } from "../dom.js";
+import { cover, uncover } from "../route.js";
 import { status } from "../status.js";
 import { Gate } from "./gate.js";
 import { drawKey, judgementOf, overlay, sharesOf, stage } from "./photo.js";
 
 const gate = new Gate();
-let gallery, place, shown;
+let gallery, place, shown, hadFocus;
 
 export function openLargeView(source, image) {
   gallery = source;
+  hadFocus = document.activeElement.matches(".tile *");
   $("large").showModal();
+  cover();
   show(gallery.images.indexOf(image));
 }
 
@@ -59,4 +62,7 @@ $("next").onclick = () => step(1);
 $("close-large").onclick = () => $("large").close();
 $("large").onclick = ({ target, detail }) =>
   detail === 1 && target.matches(".stage") && $("large").close();
-$("large").onclose = () => gallery.focus(shown);
+$("large").onclose = () => {
+  uncover();
+  if (hadFocus) gallery.focus(shown);
+};

@@ -4,20 +4,29 @@ import { pictureOf } from "../api.js";
 import { el, listed, percent } from "../dom.js";
 
 const COLOURS = 6;
+const RETRY_MILLISECONDS = 3000;
 const TRACE = 3;
 const USUAL_ASPECT = 4 / 3;
 
 /** Sets `--aspect` on `frame`, by which the style sheets size it. */
 export function photo(image, size, frame) {
   const shape = (aspect) => frame.style.setProperty("--aspect", aspect);
+  const src = pictureOf(image, size);
   const picture = el("img", {
     alt: "",
     draggable: "false",
     loading: size === "small" && "lazy",
-    src: pictureOf(image, size),
-    onload: () => shape(picture.naturalWidth / picture.naturalHeight),
-    onerror: () => picture.parentElement.classList.add("lost"),
+    src,
   });
+  picture.onload = () => {
+    shape(picture.naturalWidth / picture.naturalHeight);
+    picture.parentElement.classList.remove("lost");
+  };
+  // The drive or the server may come back.
+  picture.onerror = () => {
+    picture.parentElement.classList.add("lost");
+    setTimeout(() => picture.isConnected && (picture.src = src), RETRY_MILLISECONDS);
+  };
   shape(image.aspect ?? USUAL_ASPECT);
   return el("span", { class: "photo" }, picture);
 }

@@ -1,23 +1,28 @@
-import { $, counted, el, percentRange } from "../dom.js";
+import { $, el, percentRange } from "../dom.js";
 import { linkTo } from "../route.js";
-import { moreLike } from "./actions.js";
+
 import { Interview } from "./interview.js";
 
 const FIGURES = { precision: "of them right", recall: "of all matches found" };
 
 export class Check extends Interview {
   constructor() {
-    super("check", (image) => [{ ...moreLike(image), sign: null }]);
+    super("check", { suggested: "Results", yes: "Yes", no: "No" });
     $("check-csv").onclick = () => this.download(`${this.path}/csv`, this.parameters);
   }
 
   heading() {
-    return [el("span", {}, "Does this photo match ", el("q", {}, this.reply.query), "?")];
+    const open = this.reply.conditions.filter((choices) =>
+      choices.some(({ isCertain }) => !isCertain),
+    );
+    const wanted = open.map((choices) => choices.map(inWords).join(" or ")).join(", and ");
+    return [
+      wanted ? `Does this photo have ${wanted}?` : "Dates, places and folders need no checking.",
+    ];
   }
 
-  drawFindings({ forecast, unchecked, results }) {
-    $("check-count").textContent = counted(results.count, "photo");
-    $("check-search").href = linkTo({ ...this.parameters, view: null });
+  drawFindings({ forecast, unchecked }) {
+    $("check-search").href = linkTo({ ...this.parameters, view: null, shelf: null });
     const ranges = Object.keys(FIGURES).filter((figure) => forecast[`${figure}_interval`]);
     const reason = forecast.reason && el("p", { class: "quiet" }, forecast.reason);
     $("ranges").replaceChildren(
@@ -25,6 +30,19 @@ export class Check extends Interview {
       ...ranges.map((figure) => rangeBar(figure, forecast, unchecked)),
     );
   }
+}
+
+function inWords({ text, words, range, region }) {
+  if (!words) return `“${text}”`;
+  const [low, high] = range.map((end) => Number(end.toFixed(2)));
+  const amounts = [
+    [low === 0 && high <= 1, "no"],
+    [low === 1 && high === 100, "any"],
+    [high === 100, `at least ${low}%`],
+    [low === 0, `at most ${high}%`],
+    [true, `${low}–${high}%`],
+  ];
+  return `${amounts.find(([fits]) => fits)[1]} ${words}${region ? ` in the ${region}` : ""}`;
 }
 
 /** The range as it is now, over what it was before any answer. */

@@ -8,13 +8,14 @@ import { Gate } from "../parts/gate.js";
 
 import { overlay, stage } from "../parts/photo.js";
 import { linkTo } from "../route.js";
-import { status } from "../status.js";
+import { complain, status } from "../status.js";
 import { View } from "../view.js";
+import { moreLike } from "./actions.js";
 
 export const example = (id) =>
   id && el("img", { class: "example", alt: "The example", src: pictureOf({ id }) });
 
-/** A subclass has `heading()`, the nodes that put the question, and `drawFindings(reply)`. */
+/** A subclass has `heading()`, the nodes that put the question, and may have `drawFindings(reply)`. */
 export class Interview extends View {
   #gate = new Gate();
   #title = el("h1");
@@ -23,14 +24,15 @@ export class Interview extends View {
   #answers;
   #undo;
 
-  constructor(kind, actions = () => []) {
+  /** `shelves` gives a label for each. The first is open unless the address names another. */
+  constructor(kind, shelves) {
     super(kind);
     this.path = `interviews/${kind}`;
     this.gallery = new Gallery(this.find(".gallery"), this, {
       actions: (image) => [
         this.#verdict(image, true),
         this.#verdict(image, false),
-        ...actions(image),
+        { ...moreLike(image), sign: null },
       ],
     });
     const button = (label, action, looks = {}) => {
@@ -41,7 +43,7 @@ export class Interview extends View {
         `${label} `,
         el("kbd", {}, key),
       );
-      return this.#gate.guard(pressed, action);
+      return this.#gate.guard(pressed, action, { evenBlind: !looks.class });
     };
     const answer = (said) => () => this.#say(this.reply.question, said);
     this.#answers = [
@@ -52,6 +54,11 @@ export class Interview extends View {
     this.#undo = button("Undo", () => this.#send("DELETE", `steps/${this.reply.last.id}`));
     const controls = el("p", { class: "controls" }, ...this.#answers, this.#undo);
     this.find(".quiz").append(this.#title, this.#stage, controls, this.#about);
+    const shelf = ([name, label]) => {
+      const onclick = () => this.change({ ...this.parameters, shelf: name }, false);
+      return el("button", { value: name, onclick }, `${label} `, el("span", { class: "quiet" }));
+    };
+    this.find(".shelves").append(...Object.entries(shelves).map(shelf));
   }
 
   get hasTopic() {
@@ -70,8 +77,7 @@ export class Interview extends View {
 
   draw(reply) {
     this.#show(reply.saved ? "start" : "answer");
-    if (reply.saved)
-      return this.find(".saved").replaceChildren(...reply.saved.map((one) => this.#entry(one)));
+    if (reply.saved) return this.#drawSaved(reply);
     const { question, said, last } = reply;
     this.#title.replaceChildren(...this.heading().filter(Boolean));
     this.#stage.hidden = !question;
@@ -79,19 +85,40 @@ export class Interview extends View {
     for (const button of this.#answers) button.disabled = !question;
     this.#undo.disabled = !last;
     const again =
-      question?.doubted && `You said ${said[question.id] ? "yes" : "no"} before. Is that right?`;
+      question?.doubted &&
+      `Asked again, since your ${said[question.id] ? "Yes" : "No"} is unlike your other answers`;
     const nothing = status.indexing ? "Waiting for photos" : "Nothing is left to ask";
     this.#about.classList.toggle("again", Boolean(again));
     say(
       this.#about,
       listed(again, counted(Object.keys(said).length, "answer"), question?.name ?? nothing),
     );
+    this.#drawShelves(reply);
     this.drawFindings(reply);
     this.gallery.show(reply.results);
   }
 
+  drawFindings() {}
+
   drawMistake() {
-    this.clear();
+    this.#gate.shut();
+    this.#show("start");
+    call("GET", `${this.path}/saved`).then((reply) => this.#drawSaved(reply), complain);
+  }
+
+  #drawSaved({ saved }) {
+    this.find(".saved").replaceChildren(...saved.map((one) => this.#entry(one)));
+  }
+
+  #drawShelves({ shelves, results }) {
+    const buttons = [...this.find(".shelves").children];
+    for (const button of buttons) {
+      const isOpen = button.value === (this.parameters.shelf ?? buttons[0].value);
+      button.ariaPressed = isOpen;
+      button.lastChild.textContent = (
+        isOpen ? results.count : shelves[button.value]
+      ).toLocaleString();
+    }
   }
 
   #show(part) {

@@ -5,7 +5,7 @@ import { choose } from "../parts/dialogs.js";
 import { overlay, photo } from "../parts/photo.js";
 import { linkTo } from "../route.js";
 
-const ABSENCES = { gone: "photo is gone", elsewhere: "in another folder" };
+const ABSENCES = { gone: "gone or edited", elsewhere: "in another folder" };
 
 let entries = new Map();
 

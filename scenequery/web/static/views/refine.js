@@ -2,23 +2,16 @@ import { call } from "../api.js";
 import { $, el } from "../dom.js";
 import { go } from "../route.js";
 import { complain } from "../status.js";
-import { moreLike } from "./actions.js";
+
 import { example, Interview } from "./interview.js";
 
 const SHELVES = { suggested: "Suggested", likely: "Yes or likely", yes: "Yes", no: "No" };
 
 export class Refine extends Interview {
-  #shelves = Object.keys(SHELVES).map((shelf) =>
-    el("button", {
-      value: shelf,
-      onclick: () => this.change({ ...this.parameters, shelf }, false),
-    }),
-  );
-
   constructor() {
-    super("refine", (image) => [{ ...moreLike(image), sign: null }]);
+    super("refine", SHELVES);
     this.gallery.offerDownloads();
-    $("shelves").append(...this.#shelves);
+
     $("upload").onchange = async ({ target }) => {
       await beginFrom(target.files[0]);
       target.value = "";
@@ -36,18 +29,6 @@ export class Refine extends Interview {
     const { like, q } = this.parameters;
     const within = q && el("small", { class: "quiet" }, "within ", el("q", {}, q));
     return [example(like), el("span", {}, "Is this what you mean?", within)];
-  }
-
-  drawFindings({ shelves, results }) {
-    for (const button of this.#shelves) {
-      const isOpen = button.value === (this.parameters.shelf ?? "suggested");
-      const count = isOpen ? results.count : shelves[button.value];
-      button.ariaPressed = isOpen;
-      button.replaceChildren(
-        `${SHELVES[button.value]} `,
-        el("span", { class: "quiet" }, count.toLocaleString()),
-      );
-    }
   }
 }
 

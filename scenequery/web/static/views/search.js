@@ -1,13 +1,13 @@
 import { call } from "../api.js";
-import { $, counted, el, percentRange } from "../dom.js";
-import { Conditions } from "../parts/conditions.js";
+import { $, el, percentRange } from "../dom.js";
+import { Conditions, newTerm, textOf } from "../parts/conditions.js";
 import { drawCurve } from "../parts/curve.js";
 import { Gallery } from "../parts/gallery.js";
 import { togglePatches } from "../parts/large.js";
 import { drawKey } from "../parts/photo.js";
 import { completeIn, suggestIn } from "../parts/words.js";
 import { linkTo } from "../route.js";
-import { status, whyEmpty } from "../status.js";
+import { photos, status, whyEmpty } from "../status.js";
 import { View } from "../view.js";
 import { moreLike, teachWith } from "./actions.js";
 
@@ -28,7 +28,7 @@ export class Search extends View {
     super("search");
     this.#gallery.offerDownloads();
     completeIn($("query"), () => this.#submit($("query")));
-    suggestIn($("suggestions"), (word) => this.#conditions.add(word));
+    suggestIn($("suggestions"), (word) => this.#add(word));
     $("query").oninput = () => {
       clearTimeout(this.#typing);
       this.#typing = setTimeout(() => this.#submit($("query")), TYPING_MILLISECONDS);
@@ -56,6 +56,12 @@ export class Search extends View {
     super.open(parameters);
   }
 
+  load(options) {
+    for (const view of ["check", "refine"])
+      $(`${view}-answer`).href = linkTo({ ...this.parameters, view });
+    super.load(options);
+  }
+
   async fetch() {
     const asked = this.parameters;
     return {
@@ -71,8 +77,7 @@ export class Search extends View {
     const telling = notes.filter((note) => note !== `Read as: ${asked.q?.trim()}`);
     $("notes").replaceChildren(...telling.map((note) => el("li", {}, note)));
     $("answer-tools").hidden = $("query-options").hidden = !query;
-    for (const view of ["check", "refine"])
-      $(`${view}-answer`).href = linkTo({ ...asked, view, q: query });
+    $("check-answer").hidden = !reply.conditions.flat().some(({ isCertain }) => !isCertain);
     $("refine-answer").hidden = !results.count;
     $("trade-off").hidden = curve.length < 2;
     $("balance").hidden = asked.top == null;
@@ -94,9 +99,16 @@ export class Search extends View {
   #submit(source) {
     clearTimeout(this.#typing);
     const [q, old] = [$("query").value, this.parameters.q ?? ""];
-    const carriesOn = q.startsWith(old) || old.startsWith(q);
+    const carriesOn = q.startsWith(old) || this.find(".answer").inert;
     if (!carriesOn) this.#source = null;
     if (q !== old) this.#ask({ q }, source);
+  }
+
+  /** To the text in the box, which may be ahead of the conditions. */
+  #add(word) {
+    const typed = $("query").value.replace(/[\s,;]+$/, "");
+    if (!`, ${typed} `.includes(`, ${word} `))
+      this.#edit([typed, textOf(newTerm(word))].filter(Boolean).join(", "));
   }
 
   #edit(q, source) {
@@ -112,7 +124,7 @@ export class Search extends View {
 }
 
 function describe({ query, forecast, curve, results: { count } }) {
-  const title = counted(count, "photo");
+  const title = photos(count);
   if (!status.images && !count) return whyEmpty();
   if (!query) return [title, "Type what you are looking for, or pick a word above."];
   if (!count) {

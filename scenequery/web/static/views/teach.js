@@ -7,7 +7,7 @@ import * as outbox from "../parts/outbox.js";
 import { stage } from "../parts/photo.js";
 import { completeIn } from "../parts/words.js";
 import { go, note } from "../route.js";
-import { status, whyEmpty } from "../status.js";
+import { complain, status, whyEmpty } from "../status.js";
 import { View } from "../view.js";
 import { askWhereToForget, drawLesson, savedLesson } from "./lesson.js";
 
@@ -15,6 +15,8 @@ const TURNS = { undo: "Undo", redo: "Redo" };
 
 export class Teach extends View {
   #gate = new Gate();
+  /** The concept and the photo that the brush is on. */
+  #painted = null;
   #brush = new Brush((before, after) => this.#stroke(before, after));
   #starters = new Gallery($("starters"), this, {
     open: ({ id }) => go({ view: "teach", concept: this.parameters.concept, image: id }),
@@ -33,11 +35,12 @@ export class Teach extends View {
     this.#gate.guard(
       $("skip"),
       onOffer((at) => call("POST", "lessons/skips", at)),
+      { evenBlind: true },
     );
     this.#gate.guard($("clear"), () => this.#brush.clear());
     for (const turn of Object.keys(TURNS)) {
       const request = (at) => call("POST", `lessons/${turn}/${this.reply[turn]?.id ?? 0}`, at);
-      this.#gate.guard($(turn), () => this.#send(request));
+      this.#gate.guard($(turn), () => this.#send(request), { evenBlind: true });
     }
     $("export").onclick = () => this.download("lessons/export", this.parameters);
     $("forget").onclick = async () => {
@@ -59,7 +62,9 @@ export class Teach extends View {
   }
 
   draw(reply) {
-    const { saved, offer, results } = reply;
+    const { saved, offer, results, notice } = reply;
+    if (notice) complain(new Error(notice));
+    if (offer?.id !== this.#painted?.image) this.#brush.finish();
     this.find(".start").hidden = !saved;
     this.find(".answer").hidden = Boolean(saved);
     if (saved) return this.find(".saved").replaceChildren(...saved.map(savedLesson));
@@ -86,6 +91,7 @@ export class Teach extends View {
   /** Returns the picture. Strokes that the server does not have yet are left as they are. */
   #drawOffer(offer) {
     const shown = stage($("painter"), offer);
+    this.#painted = { concept: this.reply.status.concept, image: offer.id };
     const isNew = this.#brush.root.parentElement !== shown;
     if (isNew) shown.append(this.#brush.root);
     if (isNew || !(this.#brush.isPainting || outbox.waiting().length)) this.#brush.show(offer.mask);
@@ -93,12 +99,12 @@ export class Teach extends View {
   }
 
   #stroke(before, after) {
-    const image = this.reply.offer.id;
-    outbox.post({ concept: this.reply.status.concept, image, before, after });
+    const { image } = this.#painted;
+    outbox.post({ ...this.#painted, before, after });
     $("undo").disabled = false;
     this.act(async () => {
       const reply = await outbox.flush();
-      return reply?.offer.id === image ? reply : null;
+      return reply?.offer.id === image && image === this.#painted.image ? reply : null;
     });
   }
 
@@ -112,6 +118,7 @@ export class Teach extends View {
   /** `request` gets the lesson's parameters, once the strokes before it have been sent. */
   async #send(request, more) {
     const at = { concept: this.reply.status.concept, ...more };
+    this.#brush.finish();
     $("painter").inert = true;
     await this.act(async () => {
       await outbox.flush();
