@@ -62,6 +62,7 @@ def gains(tmp_path, held_out, model_file):
         text = f"kind = 'feedback'\nfolder = 'classes'\nmodel = '{model_file}'\n"
         finished = run(tmp_path, text + "queries = 8\nrounds = 2")
         assert "NDCG" in table(finished, "by-class-uncertain")[0]
+        assert len(table(finished, "asking-again")) == 4
         rows = table(finished, "map-unlabelled-images")
         return {row["strategy"]: float(row["round 2"]) - float(row["round 0"]) for row in rows}
 
