@@ -80,3 +80,11 @@ def test_a_bad_painting_is_refused_and_saves_nothing(client, collection):
     path = f"/api/lessons/paintings?concept=x&image={image}"
     statuses = [client.put(path, json={"patches": bad}).status_code for bad in ("1", "2" * 100)]
     assert statuses == [400, 422] and collection.labels.begun_concepts() == []
+
+
+def test_an_answer_is_kept_while_the_examples_file_is_away(client, collection):
+    example, other, *_ = client.get("/api/search").json()["results"]["images"]
+    (collection.folder / example["name"]).unlink()
+    step = {"like": example["id"], "image": other["id"], "said": "yes"}
+    reply = client.post("/api/interviews/refine/steps", params=step).json()
+    assert reply["said"] == {other["id"]: True}

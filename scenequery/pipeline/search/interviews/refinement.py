@@ -1,5 +1,6 @@
 """Refining by example: a feedback loop that is replayed from its kept answers."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from io import BytesIO
@@ -7,7 +8,7 @@ from io import BytesIO
 import numpy as np
 import xxhash
 
-from scenequery.errors import SceneQueryError
+from scenequery.errors import SceneQueryError, UnreadableImageError
 from scenequery.pipeline.search.answer import Answer
 from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.search.feedback.examples import Example, current_example, describe_example
@@ -70,7 +71,8 @@ class Refinement(Interview):
 
     def say(self, row: int, said: Said) -> None:
         if self.example and self.store.example(self.example.digest) is None:
-            self._keep(self.example, self.example.path)
+            with suppress(UnreadableImageError):  # Its drive is away. A later answer will keep it.
+                self._keep(self.example, self.example.path)
         super().say(row, said)
 
     def sizes(self) -> dict[Shelf, int]:
