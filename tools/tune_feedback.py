@@ -18,6 +18,7 @@ from PIL import Image
 
 from scenequery import Collection
 from scenequery.experiments.stages import name_prefix
+from scenequery.pipeline.search.feedback.examples import gists_of
 from scenequery.retrieval.feedback.graph import GraphStrategy
 from scenequery.retrieval.feedback.rejections import MOST_PUSH, without_positives
 from scenequery.retrieval.feedback.rounds import Evidence, Round, labelled_ranks, most_doubted
@@ -32,11 +33,14 @@ TOP = 24
 @dataclass(frozen=True)
 class World:
     embeddings: np.ndarray
+    gists: np.ndarray
     classes: np.ndarray
     queries: np.ndarray
 
     def part(self, rows: np.ndarray, queries: int = 0) -> "World":
-        return World(self.embeddings[rows], self.classes[rows], np.arange(queries))
+        return World(
+            self.embeddings[rows], self.gists[rows], self.classes[rows], np.arange(queries)
+        )
 
 
 def read_world(folder: Path, class_of: Callable[[Path], object]) -> World:
@@ -44,7 +48,9 @@ def read_world(folder: Path, class_of: Callable[[Path], object]) -> World:
     collection.update()
     rows = np.arange(len(collection))
     classes = np.array([class_of(Path(path)) for path in collection.paths(rows)])
-    return World(np.array(collection.catalogue.embeddings), classes, rows)
+    return World(
+        np.array(collection.catalogue.embeddings), gists_of(collection)(rows), classes, rows
+    )
 
 
 def largest_object(image: Path) -> int:
@@ -98,7 +104,7 @@ def session(strategy: GraphStrategy, world: World, query: int, slips: float) -> 
 
 def sessions(worlds: list[World], settings: Settings, slips: float) -> Iterator[list[float]]:
     for world in worlds:
-        strategy = GraphStrategy(world.embeddings, settings)
+        strategy = GraphStrategy(world.embeddings, world.gists.__getitem__, settings)
         for query in world.queries:
             yield session(strategy, world, query, slips)
 

@@ -117,6 +117,11 @@ class WordHead:
         rows = stored["segments"] + SEGMENTS * np.arange(len(codes))[:, None]
         return centres, stored["scale"].repeat(SEGMENTS), rows
 
+    def gists(self, codes: Sequence[bytes], patches: int) -> np.ndarray:
+        """Each image's mean segment, in which a small thing counts as much as a large one."""
+        centres, scale, _ = self.unpack(codes, patches)
+        return (centres * scale[:, None]).reshape(len(codes), SEGMENTS, -1).mean(axis=1)
+
     def with_words(self, columns: Sequence[int] | np.ndarray) -> "WordHead":
         """Only these words, in this order."""
         within = np.zeros((len(lineage := self.arrays["lineage"]),) * 2, bool)

@@ -17,11 +17,11 @@ from scenequery.retrieval.feedback.rounds import Evidence, as_points
 from scenequery.retrieval.feedback.strategies import STRATEGIES, make_strategy
 
 
-def clusters(count, classes=20, seed=0):
+def clusters(count, classes=20, seed=0, noise=1.3):
     random = np.random.default_rng(seed)
     labels = np.arange(count) % classes
     return pack_embeddings(
-        random.normal(size=(classes, 32))[labels] + random.normal(0, 1.3, (count, 32))
+        random.normal(size=(classes, 32))[labels] + random.normal(0, noise, (count, 32))
     ), labels
 
 
@@ -164,3 +164,18 @@ def test_mistakes_are_explained(collection):
     ):
         with pytest.raises(SceneQueryError):
             scenequery.similar(collection, **options).results()
+
+
+def test_gists_tell_apart_what_embeddings_confuse_and_a_stranger_needs_none():
+    embeddings, labels = clusters(400, noise=1.8)
+    gists = np.eye(20, dtype=np.float32)[labels]
+    for query, known in ((0, np.s_[:]), (399, np.s_[:399])):
+        evidence = Evidence(embeddings[[query]], np.ones(1, bool), np.ones(400, bool)[known])
+        plain, informed = (
+            average_precision_score(
+                labels[known] == labels[query],
+                make_strategy("default", embeddings[known], 0, given)(evidence).ranks,
+            )
+            for given in (None, gists.__getitem__)
+        )
+        assert informed > plain

@@ -10,7 +10,7 @@ import numpy as np
 
 from scenequery.retrieval.estimates import directions
 from scenequery.retrieval.feedback.doubt import doubts
-from scenequery.retrieval.feedback.rounds import Evidence, Round, best_rows, project
+from scenequery.retrieval.feedback.rounds import Evidence, Gists, Round, best_rows, project
 from scenequery.retrieval.feedback.settings import Settings
 from scenequery.retrieval.feedback.shortlist import SHORTLIST, Shortlist, shortlist_rows
 
@@ -28,8 +28,10 @@ USUAL_DEVIATION = 0.7
 class GraphStrategy:
     """A round depends on its evidence alone, so that taking a label back restores the last one."""
 
-    def __init__(self, embeddings: np.ndarray, settings: Settings | None = None) -> None:
-        self.embeddings, self.settings = embeddings, settings or Settings()
+    def __init__(
+        self, embeddings: np.ndarray, gists: Gists | None = None, settings: Settings | None = None
+    ) -> None:
+        self.embeddings, self.gists, self.settings = embeddings, gists, settings or Settings()
         self._first: tuple[bytes, Shortlist] | None = None
 
     def __call__(self, evidence: Evidence) -> Round:
@@ -48,13 +50,17 @@ class GraphStrategy:
             if size > SHORTLIST:
                 merit = project(self.embeddings, queries.mean(axis=0)) if len(queries) else -rows
                 rows = shortlist_rows(merit)
-            self._first = queries.tobytes(), Shortlist(self.embeddings, rows)
+            self._first = queries.tobytes(), self._shortlist(rows)
         return self._first[1]
+
+    def _shortlist(self, rows: np.ndarray) -> Shortlist:
+        gists = self.gists(rows) if self.gists else None
+        return Shortlist(rows, self.embeddings[rows], gists, self.settings.gist_share)
 
     def _rank_large(self, process: "_Process", evidence: Evidence) -> tuple["_Process", np.ndarray]:
         linear = project(self.embeddings, process.shortlist.linear_imitation(process.scores))
         if np.isin(best_rows(linear, WATCHED), process.rows).mean() < 0.9:
-            shortlist = Shortlist(self.embeddings, shortlist_rows(linear))
+            shortlist = self._shortlist(shortlist_rows(linear))
             process = _Process(shortlist, evidence, self.settings)
         # Put the others on the shortlist's scale: the same rank gets the same score.
         ends = np.quantile([linear[process.rows], process.scores], [0.02, 0.9], axis=1)
@@ -80,7 +86,7 @@ class _Process:
 
     def __init__(self, shortlist: Shortlist, evidence: Evidence, settings: Settings) -> None:
         self.shortlist, self.rows, self.settings = shortlist, shortlist.rows, settings
-        labelled = shortlist.place(points := evidence.points)
+        labelled = shortlist.place(points := shortlist.points_of(evidence.points))
         among = _kernel(labelled, labelled)
         self.doubts = doubts(among, evidence, settings)
         surplus = -float(evidence.signs.sum()) - settings.scarce_from

@@ -64,6 +64,8 @@ def most_doubted(current: Round) -> np.ndarray:
 
 
 Strategy = Callable[[Evidence], Round]
+Gists = Callable[[np.ndarray], np.ndarray]
+"""For some rows, a vector each of what things the image shows. They cost more than embeddings."""
 
 
 def as_points(embeddings: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Settings:
     """Scores are those of a regression on labels of 1 and -1, and noises are variances."""
 
+    gist_share: float = 0.3
+    """How much of two images' likeness is judged by their gists, if there are any."""
     prior_score: float = -1.0
     positive_noise: float = 0.15
     negative_noise: float = 0.6

@@ -23,15 +23,27 @@ DIFFUSION_STEPS = 7
 class Shortlist:
     """Some rows of the collection, each as a plain and as a smoothed unit vector."""
 
-    def __init__(self, embeddings: np.ndarray, rows: np.ndarray) -> None:
-        self.rows, self.points = rows, as_points(embeddings[rows])
-        # Shrunk, since the mean of a handful of images would cancel what they share.
-        self.centre = self.points.sum(axis=0) / (len(rows) + NEIGHBOURS)
+    def __init__(
+        self, rows: np.ndarray, embeddings: np.ndarray, gists: np.ndarray | None, gist_share: float
+    ) -> None:
+        self.rows, self._looks, self._gist_share = rows, as_points(embeddings), gist_share
+        self._gists = None if gists is None else directions(gists - _shrunk_mean(gists))
+        self.points = self._joined(self._looks, self._gists)
+        self.centre = _shrunk_mean(self.points)
         self.plain = directions(self.points - self.centre)
         self.smooth = _diffuse(self.plain)
 
+    def points_of(self, looks: np.ndarray) -> np.ndarray:
+        """Any embeddings, joined with gists. A stranger's is guessed from its embedding."""
+        if self._gists is None:
+            return looks
+        cosines = directions(looks) @ directions(self._looks).T
+        guessed = (looks - self._looks.mean(axis=0)) @ self.linear_imitation(self._gists)
+        listed = cosines.max(axis=1, keepdims=True) > 0.999
+        return self._joined(looks, np.where(listed, self._gists[cosines.argmax(axis=1)], guessed))
+
     def place(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The two vectors of any embeddings. A stranger takes after its nearest neighbours."""
+        """The two vectors of any points. A stranger takes after its nearest neighbours."""
         plain = directions(points - self.centre)
         cosines = plain @ self.plain.T
         nearest = np.argsort(-cosines, axis=1)[:, :NEIGHBOURS]
@@ -45,9 +57,15 @@ class Shortlist:
         """The direction along which the shortlist's embeddings best follow these scores."""
         return self._ridge @ scores
 
+    def _joined(self, looks: np.ndarray, gists: np.ndarray | None) -> np.ndarray:
+        share = self._gist_share
+        return (
+            looks if gists is None else np.hstack([(1 - share) ** 0.5 * looks, share**0.5 * gists])
+        )
+
     @cached_property
     def _ridge(self) -> np.ndarray:
-        points = self.points - self.points.mean(axis=0)
+        points = self._looks - self._looks.mean(axis=0)
         penalty = np.eye(points.shape[1], dtype=np.float32) * len(points) / 200
         return np.linalg.inv(points.T @ points + penalty) @ points.T
 
@@ -61,6 +79,11 @@ def shortlist_rows(scores: np.ndarray) -> np.ndarray:
     spare = SHORTLIST - LEADERS
     ranks = np.geomspace(spare / 4, len(rest) - spare + spare / 4, spare) - spare / 4
     return np.append(leaders, rest[ranks.astype(int) + np.arange(spare)])
+
+
+def _shrunk_mean(vectors: np.ndarray) -> np.ndarray:
+    """The full mean of a handful of images would cancel what they share."""
+    return vectors.sum(axis=0) / (len(vectors) + NEIGHBOURS)
 
 
 def _edge_weights(cosines: np.ndarray) -> np.ndarray:

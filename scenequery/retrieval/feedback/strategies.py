@@ -7,7 +7,7 @@ import numpy as np
 from scenequery.errors import SceneQueryError
 from scenequery.retrieval.feedback import published
 from scenequery.retrieval.feedback.graph import GraphStrategy
-from scenequery.retrieval.feedback.rounds import Strategy
+from scenequery.retrieval.feedback.rounds import Gists, Strategy
 
 PUBLISHED: dict[str, tuple[published.Learner, published.Sampler]] = {
     "uncertain": (published.svm, published.most_uncertain),
@@ -22,10 +22,12 @@ PUBLISHED: dict[str, tuple[published.Learner, published.Sampler]] = {
 STRATEGIES = ("default", *PUBLISHED)
 
 
-def make_strategy(name: str, embeddings: np.ndarray, seed: int = 0) -> Strategy:
+def make_strategy(
+    name: str, embeddings: np.ndarray, seed: int = 0, gists: Gists | None = None
+) -> Strategy:
     """A strategy over these int8 embeddings. Each round needs at least one relevant example."""
     if name not in STRATEGIES:
         raise SceneQueryError(f"Unknown strategy {name!r}. Strategies: {', '.join(STRATEGIES)}.")
     if name == "default":
-        return GraphStrategy(embeddings)
+        return GraphStrategy(embeddings, gists)
     return partial(published.run_round, *PUBLISHED[name], embeddings, seed)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from scenequery.detectors.word_head import WordHead
 from scenequery.errors import SceneQueryError, UnreadableImageError
 from scenequery.files import StrPath
 from scenequery.pipeline.search.collection import Collection
+from scenequery.retrieval.feedback.rounds import Gists
 
 
 @dataclass(frozen=True)
@@ -72,3 +74,16 @@ def current_example(
         return example
     described = describe_example(collection, example.path, example.digest, content)
     return replace(example, embedding=described.embedding)
+
+
+def gists_of(collection: Collection, scope: np.ndarray | None = None) -> Gists | None:
+    """For places among the rows of `scope`, or rows of all. Only a model of words has any."""
+    model, catalogue, head = collection.model, collection.catalogue, collection.model.detector
+    if not isinstance(head, WordHead):
+        return None
+
+    def gists(places: np.ndarray) -> np.ndarray:
+        digests = catalogue.digests_of(places if scope is None else scope[places])
+        return head.gists(collection.index.store.codes(model, digests).codes, model.patches)
+
+    return gists

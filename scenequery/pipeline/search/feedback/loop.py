@@ -16,6 +16,7 @@ from scenequery.pipeline.search.feedback.examples import (
     content_key,
     current_example,
     describe_example,
+    gists_of,
 )
 from scenequery.pipeline.search.feedback.labels import Labels
 from scenequery.pipeline.search.feedback.session import Scope, Session
@@ -73,7 +74,9 @@ class FeedbackLoop:
         rows = slice(None) if answer is None else answer.rows
         self._embeddings = self.catalogue.embeddings[rows]
         self._keys = np.ascontiguousarray(self.catalogue.content_keys[rows])
-        self._strategy = make_strategy(strategy, self._embeddings, seed)
+        self._strategy = make_strategy(
+            strategy, self._embeddings, seed, gists_of(collection, self._confined)
+        )
         self._places: dict[int, np.ndarray] = {}
         self._round: Round | None = None
         self._listed = np.ones(len(self._keys), bool)
