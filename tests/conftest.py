@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import scenequery
 from scenequery.features.extractor import Extractor
 from scenequery.pipeline.config import TrainConfig
 from scenequery.pipeline.photos import decoding
+from scenequery.pipeline.training import fit
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,6 +26,12 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SCENEQUERY_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    """The made-up scenes are learned in a quarter of the steps that a few real photos need."""
+    monkeypatch.setattr(fit, "NetworkSettings", partial(fit.NetworkSettings, least_steps=100))
 
 
 @pytest.fixture(scope="session")
