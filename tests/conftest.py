@@ -29,9 +29,10 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def short_training(monkeypatch):
+def short_training(request, monkeypatch):
     """The made-up scenes are learned in a quarter of the steps that a few real photos need."""
-    monkeypatch.setattr(fit, "NetworkSettings", partial(fit.NetworkSettings, least_steps=100))
+    if "model_file" not in request.fixturenames:  # Some tests train that model again, to compare.
+        monkeypatch.setattr(fit, "NetworkSettings", partial(fit.NetworkSettings, least_steps=100))
 
 
 @pytest.fixture(scope="session")
