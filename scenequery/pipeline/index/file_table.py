@@ -96,10 +96,10 @@ class FileTable:
         return self._files("problem NOT NULL")
 
     def scan(self, layer: str) -> Iterator[list[tuple]]:
-        """Blocks of (name, digest, embedding or None, *FACTS), by name."""
-        embedding = "SELECT embedding FROM features WHERE layer = :layer AND digest = files.digest"
+        """Blocks of (name, digest, whether the layer has its features, *FACTS), by name."""
+        stored = "SELECT 1 FROM features WHERE layer = :layer AND digest = files.digest"
         return self._select(
-            f"digest, ({embedding}), {FACTS}", "present AND digest NOT NULL", layer=layer
+            f"digest, EXISTS ({stored}), {FACTS}", "present AND digest NOT NULL", layer=layer
         )
 
     def save(self, connection: sqlite3.Connection, files: Iterable[File]) -> None:

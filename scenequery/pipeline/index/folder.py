@@ -12,7 +12,8 @@ import xxhash
 from scenequery.errors import SceneQueryError
 from scenequery.files import StrPath
 from scenequery.pipeline.index.array_files import distrust
-from scenequery.pipeline.index.catalogue import Catalogue, build_catalogue, saved_catalogue
+from scenequery.pipeline.index.catalogue import Catalogue, saved_catalogue
+from scenequery.pipeline.index.cataloguing import build_catalogue
 from scenequery.pipeline.index.facts import can_place_rasters
 from scenequery.pipeline.index.file_table import FileTable
 from scenequery.pipeline.index.store import Store

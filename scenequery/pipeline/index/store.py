@@ -88,6 +88,11 @@ class Store:
         _, _, embeddings, patches, blanks = zip(*map(found.__getitem__, digests), strict=True)
         return stored_features(patches, embeddings, blanks, model.patches)
 
+    def embeddings(self, layer: str, digests: Sequence[bytes]) -> np.ndarray:
+        """Of contents that are known to have features."""
+        found = self._rows("embedding FROM features", layer, digests)
+        return as_rows([found[digest][1] for digest in digests], "i1")
+
     def codes(self, model: Model, digests: Sequence[bytes]) -> Codes:
         """Codes that are missing or damaged are made from the features, and kept."""
         with _one_reader:  # SQLite lets go of the GIL at every row, so two would only trade it.

@@ -191,3 +191,14 @@ def test_exclusions_hide_photos_and_forget_none(photos, model):
     assert len(shares(photos, model, exclude=["private", "00[01].jpg"])) == 10
     assert len(shares(photos, model, exclude=["private"], update=False)) == 12
     assert counts(photos, model) == (0, 15, 0)
+
+
+def test_a_catalogue_that_builds_on_the_last_equals_a_fresh_one(collection, photos, monkeypatch):
+    store, read = collection.index.store, []
+    embeddings = store.embeddings
+    monkeypatch.setattr(store, "embeddings", lambda *a: read.extend(a[1]) or embeddings(*a))
+    shutil.copytree(photos, collection.folder / "030")
+    (collection.folder / "010.jpg").unlink()
+    collection.update()
+    stored = store.features(collection.model, collection.catalogue.digests_of(range(81)))
+    assert (collection.catalogue.embeddings == stored.embeddings).all() and len(read) == 12

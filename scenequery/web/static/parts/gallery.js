@@ -4,7 +4,7 @@ import { call, Refusal } from "../api.js";
 import { arrange, el, listed } from "../dom.js";
 import { complain } from "../status.js";
 import { keepLargeView, openLargeView } from "./large.js";
-import { judgementOf, overlay, photo, sharesOf } from "./photo.js";
+import { captionOf, judgementOf, overlay, photo, sharesOf } from "./photo.js";
 
 const [PAGE, LONGEST_PAGE] = [60, 3000];
 
@@ -107,7 +107,7 @@ export class Gallery {
 
   #fill(tile, image) {
     const [frame, caption] = tile.children;
-    const about = image.coverage?.length ? sharesOf(image) : image.name;
+
     const button = ({ label, key, sign, pressed, act }) => {
       // The grid may change between the halves of a double click.
       const onclick = ({ detail }) => detail < 2 && act();
@@ -125,7 +125,7 @@ export class Gallery {
     overlay(frame.firstChild, image.patches);
     const burst = image.standsFor > 1 && `×${image.standsFor}`;
     caption.replaceChildren(
-      el("span", {}, listed(burst, about)),
+      el("span", {}, listed(burst, captionOf(image))),
       ...this.actions(image).map(button),
     );
   }

@@ -66,10 +66,13 @@ export function drawKey(root, patches = []) {
   );
 }
 
-/** What a photo lacks comes last, since a narrow tile has room for little. */
-export function sharesOf({ coverage = [] }) {
-  const shares = coverage.toSorted(([, a], [, b]) => (a < TRACE) - (b < TRACE));
-  return shares.map(([name, share]) => `${name} ${Math.round(share)}%`).join(", ");
+export const sharesOf = ({ coverage = [] }) =>
+  coverage.map(([name, share]) => `${name} ${Math.round(share)}%`).join(", ");
+
+/** A narrow tile has room only for what the photo shows. */
+export function captionOf({ name, coverage = [] }) {
+  const shown = coverage.filter(([, share]) => share >= TRACE);
+  return sharesOf({ coverage: shown.length ? shown : coverage }) || name;
 }
 
 export const judgementOf = ({ probability, standsFor, rank }) =>
