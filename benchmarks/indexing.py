@@ -154,11 +154,13 @@ def scaling() -> None:
     shutil.rmtree(large.index.home, ignore_errors=True)
     cost, size = timed(large.index.refresh), large.catalogue.path.stat().st_size
     row(
-        "rebuild the catalogue of 1,000,000",
+        "build the catalogue of 1,000,000",
         "Python",
         cost,
         f"{size / len(large):.0f} bytes an image",
     )
+    large.index.files.save_facts([])  # Changes nothing but the revision.
+    row("rebuild it after a change", "Python", timed(large.index.refresh))
 
 
 def segmentation() -> None:
