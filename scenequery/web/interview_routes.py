@@ -52,18 +52,21 @@ class Sitting:
             return Check(collection, self.asked, self.space.progress)
         return Refinement(collection, self.topic)
 
+    def kept_question(self, interview: Interview) -> bytes | None:
+        last = interview.last_step
+        is_current = self.after == (last.id if last else 0)
+        return bytes.fromhex(self.asking) if self.asking and is_current else None
+
     def reply(self, asking: bytes | None = None) -> Response:
         interview, catalogue = self.interview(), self.space.collection.catalogue
-        last = interview.last_step
-        if self.asking and self.after == (last.id if last else 0):
-            asking = bytes.fromhex(self.asking)
+        last, asking = interview.last_step, asking or self.kept_question(interview)
         rows = catalogue.rows_of(asking).tolist() if asking else []
         question = Question(rows[0], asking in interview.verdicts) if rows else interview.question()
         return view(
             self.space,
             question=question and cards(catalogue, [question.row])[0] | vars(question),
             said={digest.hex(): verdict for digest, verdict in interview.verdicts.items()},
-            last=last and {"id": last.id, "said": last.said},
+            last=last and {"id": last.id},
             results=first_page(self.space, interview.shelf(self.shelf), self.length),
             shelves=interview.sizes(),
             **(_findings(interview) if isinstance(interview, Check) else {}),
@@ -89,10 +92,9 @@ def show(page: Page) -> Response:
 def say(page: Page, image: ImageId, said: Literal["yes", "no", "skip", "retract"]) -> Response:
     """An answer about another image than the question leaves the question where it is."""
     with page.space.using() as collection:
-        page.interview().say(row_of(collection.catalogue, image), said)
-        return page.reply(
-            bytes.fromhex(page.asking) if page.asking and page.asking != image else None
-        )
+        question = page.kept_question(interview := page.interview())
+        interview.say(row_of(collection.catalogue, image), said)
+        return page.reply(None if page.asking == image else question)
 
 
 @router.delete("/{kind}/steps/{step}")

@@ -88,3 +88,12 @@ def test_an_answer_is_kept_while_the_examples_file_is_away(client, collection):
     step = {"like": example["id"], "image": other["id"], "said": "yes"}
     reply = client.post("/api/interviews/refine/steps", params=step).json()
     assert reply["said"] == {other["id"]: True}
+
+
+def test_an_answered_question_is_not_kept_by_a_page_that_is_behind(client):
+    topic, steps = {"q": "sky"}, "/api/interviews/refine/steps"
+    shown = client.get("/api/interviews/refine", params=topic).json()
+    asked, other = shown["question"]["id"], shown["results"]["images"][-1]["id"]
+    for image in (asked, other):
+        step = topic | {"asking": asked, "image": image, "said": "no"}
+        assert client.post(steps, params=step).json()["question"]["id"] != asked

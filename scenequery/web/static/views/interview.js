@@ -5,7 +5,6 @@ import { counted, el, listed, say } from "../dom.js";
 import { choose } from "../parts/dialogs.js";
 import { Gallery } from "../parts/gallery.js";
 import { Gate } from "../parts/gate.js";
-
 import { overlay, stage } from "../parts/photo.js";
 import { linkTo } from "../route.js";
 import { complain, status } from "../status.js";
@@ -35,23 +34,22 @@ export class Interview extends View {
         { ...moreLike(image), sign: null },
       ],
     });
-    const button = (label, action, looks = {}) => {
-      const key = label[0];
-      const pressed = el(
-        "button",
-        { "data-key": key.toLowerCase(), ...looks },
-        `${label} `,
-        el("kbd", {}, key),
+    const button = (label, action, options) => {
+      const looks = { class: label.toLowerCase(), "data-key": label[0].toLowerCase() };
+      return this.#gate.guard(
+        el("button", looks, `${label} `, el("kbd", {}, label[0])),
+        action,
+        options,
       );
-      return this.#gate.guard(pressed, action, { evenBlind: !looks.class });
     };
     const answer = (said) => () => this.#say(this.reply.question, said);
     this.#answers = [
-      button("Yes", answer("yes"), { class: "yes" }),
-      button("No", answer("no"), { class: "no" }),
-      button("Skip", answer("skip")),
+      button("Yes", answer("yes")),
+      button("No", answer("no")),
+      button("Skip", answer("skip"), { evenBlind: true }),
     ];
-    this.#undo = button("Undo", () => this.#send("DELETE", `steps/${this.reply.last.id}`));
+    const undo = () => this.#send("DELETE", `steps/${this.reply.last.id}`);
+    this.#undo = button("Undo", undo, { evenBlind: true });
     const controls = el("p", { class: "controls" }, ...this.#answers, this.#undo);
     this.find(".quiz").append(this.#title, this.#stage, controls, this.#about);
     const shelf = ([name, label]) => {
