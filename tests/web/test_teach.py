@@ -146,6 +146,15 @@ def test_forget_spares_other_folders_unless_told(page, lesson, photos, model):
         assert saved(lesson) == left
 
 
+def test_a_removed_painting_can_still_be_forgotten_for_good(page, lesson, home):
+    lesson.paint(0, TEN)
+    lesson.erase(0)
+    page.visit(view="teach", concept="roses")("#forget").click()
+    page.locator("#message").get_by_role("button", name="Forget").click()
+    expect(page("#undo")).to_be_disabled()
+    assert b"000.jpg" not in (home / "labels.sqlite3").read_bytes()
+
+
 def test_search_shows_an_override_which_another_model_does_not_have(page, tab, serve, collection):
     collection.teach("sky").paint(0, np.ones(100))
     assert "000.jpg" in page.visit(q="sky >95%").names()

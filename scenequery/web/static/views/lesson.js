@@ -10,7 +10,7 @@ const ABSENCES = { gone: "gone or edited", elsewhere: "in another folder" };
 let entries = new Map();
 
 /** `onRemove` gets the id of a painting's photo. */
-export function drawLesson({ status: lesson, offer, setAside, paintings }, onRemove) {
+export function drawLesson({ status: lesson, offer, setAside, paintings, undo, redo }, onRemove) {
   const { concept, painted, showing, fair, needed_for_forecast: needed } = lesson;
   const gone = paintings.filter(({ absent }) => absent === "gone").length;
   const remarks = [
@@ -29,7 +29,7 @@ export function drawLesson({ status: lesson, offer, setAside, paintings }, onRem
   $("browse").href = linkTo({ view: "teach", concept, browse: true });
   $("browse").hidden = !offer;
   $("export").hidden = !painted;
-  $("forget").hidden = !paintings.length;
+  $("forget").hidden = !(paintings.length || undo || redo); // What was removed is kept for Undo.
 
   const kept = (painting) => {
     const key = JSON.stringify([concept, painting]);
