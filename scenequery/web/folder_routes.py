@@ -16,7 +16,7 @@ from scenequery.pipeline.words import prevalence, weak_words
 from scenequery.retrieval.regions import REGIONS
 from scenequery.web.cards import page
 from scenequery.web.replies import PAGE, Count, ImageId, Space, attachment, csv_file, reply
-from scenequery.web.workspace import row_of
+from scenequery.web.workspace import NO_IMAGE, GoneError
 
 router = APIRouter()
 
@@ -92,12 +92,12 @@ def words(space: Space) -> Response:
 @router.get("/images/{image}")
 def picture(space: Space, image: ImageId, size: Literal["small", "large"] = "small") -> Response:
     catalogue, digest = space.follower.catalogue, bytes.fromhex(image)
-    examples = AnswerStore(space.collection.labels.file)
-    if not len(catalogue.rows_of(digest)) and (kept := examples.example(digest)):
+    if paths := catalogue.paths(space.collection.folder, catalogue.rows_of(digest)[:1]):
+        jpeg = _jpeg(image, paths[0], SIDES[size], space.max_megapixels)
+    elif kept := AnswerStore(space.collection.labels.file).example(digest):
         jpeg = kept.picture
     else:
-        [path] = catalogue.paths(space.collection.folder, np.array([row_of(catalogue, image)]))
-        jpeg = _jpeg(image, path, SIDES[size], space.max_megapixels)
+        raise GoneError(NO_IMAGE)
     return Response(jpeg, 200, {"Cache-Control": "private, max-age=86400"}, "image/jpeg")
 
 

@@ -12,6 +12,7 @@ from scenequery.pipeline.search.collection import Collection
 from scenequery.pipeline.search.results import Results
 from scenequery.web.follower import Follower, Work
 
+NO_IMAGE = "That image is no longer in the folder."
 MOST_KEPT = 200
 MOST_KEPT_IMAGES = 8_000_000
 """Results take memory by the size of their catalogue."""
@@ -68,5 +69,5 @@ class Workspace:
 def row_of(catalogue: Catalogue, image: str) -> int:
     """An image's id is its content's digest, so it stays the same as the folder changes."""
     if not len(rows := catalogue.rows_of(bytes.fromhex(image))):
-        raise GoneError("That image is no longer in the folder.")
+        raise GoneError(NO_IMAGE)
     return int(rows[0])

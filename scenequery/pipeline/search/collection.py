@@ -94,12 +94,12 @@ class Collection:
 
     @property
     def taught_concepts(self) -> list[str]:
-        return [name for name in self.labels.concepts() if self.teach(name).applies()]
+        return [name for name in self.labels.concepts() if self._lesson(name).applies()]
 
     @property
     def set_aside_concepts(self) -> list[str]:
         """Those that were painted with another model, and for which this one's own word counts."""
-        return [name for name in self.labels.concepts() if self.teach(name).is_set_aside()]
+        return [name for name in self.labels.concepts() if self._lesson(name).is_set_aside()]
 
     @property
     def lexicon(self) -> Lexicon:
@@ -115,6 +115,9 @@ class Collection:
         name = concept_name(concept)
         if name not in self.labels.begun_concepts():
             name = self.model.lexicon.meaning(name) or name
+        return self._lesson(name)
+
+    def _lesson(self, name: str) -> Lesson:
         if name not in self._lessons:
             self._lessons[name] = Lesson(self.index, self.labels, name)
         return self._lessons[name]

@@ -169,12 +169,15 @@ def _labelled(
 
     collection, model = result.collection, result.collection.model
     given = read_for(model, labels, progress, collection.index.tile)
-    _check_random(given, collection, parts)
+    images = given.dataset.images
+    places = _parts_of(collection, [content_digest(os.fspath(image)) for image in images], parts)
+    _check_random(given, places, collection, parts)
     described, notes = without_training_images(given, model)
     result.notes.extend([*notes, *(f"Skipped {s.path}: {s.reason}" for s in described.skipped)])
     dataset, codes = described.dataset, model.encode(described.features)
     known = {collection.lexicon.meaning(name): name for name in dataset.vocabulary}
-    places, samples = _places(described, collection, parts), {}
+    place_of, samples = dict(zip(images, places.tolist(), strict=True)), {}
+    places = np.array([place_of[image] for image in dataset.images], np.intp)
     for names in result.sums:
         title = " + ".join(names)
         if missing := [name for name in names if name not in known]:
@@ -202,9 +205,11 @@ def _labelled(
     return samples
 
 
-def _check_random(given: "Described", collection: Collection, parts: np.ndarray) -> None:
+def _check_random(
+    given: "Described", places: np.ndarray, collection: Collection, parts: np.ndarray
+) -> None:
     """Other images' errors would give a narrow interval around a wrong figure."""
-    looks, places = given.features.embeddings, _places(given, collection, parts)
+    looks = given.features.embeddings
     if len(given) < LEAST_LABELLED:
         return
     if oddity(looks, places, collection.catalogue.embeddings, parts) > MOST_ODDITY:
@@ -213,11 +218,6 @@ def _check_random(given: "Described", collection: Collection, parts: np.ndarray)
             f"{collection.folder}, look too unlike that folder to be a random sample of it, so "
             "they cannot correct its figures. Label a sample from `measure --draw`."
         )
-
-
-def _places(described: "Described", collection: Collection, parts: np.ndarray) -> np.ndarray:
-    digests = [content_digest(os.fspath(image)) for image in described.dataset.images]
-    return _parts_of(collection, digests, parts)
 
 
 def _painted(collection: Collection, concepts: list[Concept], parts: np.ndarray) -> Sample | None:

@@ -122,8 +122,8 @@ class Lesson:
         self.journal.record(edit)
         self.labels.keep_features(self.index.store, self.index.model)
 
-    def stroke(self, image: StrPath | int, before: Patches, after: Patches) -> np.ndarray:
-        """Keep a change to an image's unsaved draft, and return the draft.
+    def stroke(self, image: StrPath | int, before: Patches, after: Patches) -> None:
+        """Keep a change to an image's unsaved draft.
 
         Only the patches that differ are changed, so that two windows add to each other's strokes.
         """
@@ -132,7 +132,6 @@ class Lesson:
         draft = new if held is None else np.where(old != new, new, held)
         if not np.array_equal(draft, old if held is None else held):
             self.journal.record(Edit("stroke", digest, path, after=draft.tobytes()))
-        return draft
 
     def erase(self, image: StrPath | int | bytes) -> None:
         """Remove an image's painting and draft. A digest names one that is no longer here."""
